@@ -1,0 +1,1 @@
+"""From readings to states and GPU-seconds. No I/O, no clock."""

@@ -1,0 +1,1 @@
+"""The sampling loop, HTTP and the metric families."""
