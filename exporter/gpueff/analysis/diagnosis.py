@@ -1,0 +1,126 @@
+"""Why a GPU that holds an application is, or is not, used well.
+
+The rules are tried in order on a window's means, and the first that holds gives the state. A rule
+whose signals were not measured does not hold, so too few signals end in `busy`, never in a guess.
+"""
+
+from __future__ import annotations
+
+from gpueff.analysis import states
+from gpueff.analysis.states import State
+from gpueff.analysis.thresholds import Thresholds
+from gpueff.analysis.utilization import Activity
+
+
+def diagnose(mean: Activity, limits: Thresholds) -> State:
+    kernel = mean.kernel
+    if kernel is None:
+        # Without kernel time there is no telling gaps from small kernels.
+        floor = max(mean.sm_active or 0.0, mean.tensor_active or 0.0)
+        if floor < limits.idle_kernel:
+            return states.UNKNOWN
+        return _limiting_unit(mean, 1.0, limits) or states.BUSY
+    if _copies_outlast_kernels(mean, kernel, limits):
+        return states.TRANSFER_BOUND
+    if kernel < limits.idle_kernel:
+        return states.BUSY if _other_engines_work(mean, limits) else states.IDLE_WITH_PROCESS
+    if _spins(mean, kernel, limits):
+        return states.STALLED
+    if _communicates(mean, kernel, limits):
+        return states.COMMUNICATION_BOUND
+    limit = _limiting_unit(mean, kernel, limits)
+    if mean.sm_active is None:
+        # Kernels that load a unit this much are not tiny, so the gaps are starvation.
+        if kernel < limits.starved_kernel:
+            return states.STARVED if _loads_a_unit_fully(mean, kernel, limits) else states.BUSY
+        return limit or states.BUSY
+    fill = mean.sm_active / kernel
+    if kernel < limits.starved_kernel and fill >= limits.full_kernels:
+        return states.STARVED
+    if kernel < limits.steady_kernel and fill < limits.full_kernels:
+        return states.BUSY if _may_be_copies(mean) else states.LAUNCH_BOUND
+    if limit is None and fill < limits.few_sms and _does_real_work(mean, limits):
+        return states.FEW_SMS
+    return limit or states.BUSY
+
+
+def _copies_outlast_kernels(mean: Activity, kernel: float, limits: Thresholds) -> bool:
+    link = mean.link_bytes_per_second
+    if link is None:
+        # utilization.gpu counts copies, and the engine does not.
+        copying = (mean.utilization or 0.0) >= limits.dominant
+        return copying and mean.engine_active is not None and kernel < limits.idle_kernel
+    # Where there is no engine counter, kernel time includes the copies; SM activity does not.
+    working = kernel if mean.engine_active is not None or mean.sm_active is None else mean.sm_active
+    return (
+        link >= limits.transfer_bytes_per_second
+        and working < limits.dominant
+        and link / limits.copy_speed_bytes_per_second > working
+    )
+
+
+def _other_engines_work(mean: Activity, limits: Thresholds) -> bool:
+    """Video engines and copies within the card run no kernel, and are work all the same."""
+    return max(mean.codec_utilization or 0.0, mean.dram_active or 0.0) >= limits.idle_kernel
+
+
+def _spins(mean: Activity, kernel: float, limits: Thresholds) -> bool:
+    """Jobs are killed on this word, so every kind of work must be measured, and absent."""
+    needed = (mean.sm_active, mean.tensor_active, mean.dram_active, mean.fp32_active)
+    return (
+        kernel >= limits.steady_kernel
+        and None not in needed
+        and bool(mean.sm_active)
+        and not _does_real_work(mean, limits)
+    )
+
+
+def _does_real_work(mean: Activity, limits: Thresholds) -> bool:
+    # Math is taken per active SM, so that one SM at work counts as much as all of them.
+    active = mean.sm_active or 0.0
+    return (
+        max(mean.tensor_active or 0.0, mean.plain_math or 0.0) > limits.stalled_math * active
+        or (mean.integer_active or 0.0) > limits.stalled_integer * active
+        or (mean.dram_active or 0.0) >= limits.stalled_dram
+        or (mean.link_bytes_per_second or 0.0) >= limits.stalled_bytes_per_second
+    )
+
+
+def _communicates(mean: Activity, kernel: float, limits: Thresholds) -> bool:
+    if mean.tensor_active is None or mean.dram_active is None or kernel < limits.dominant:
+        return False
+    if mean.plain_math is None and (mean.sm_active is None or mean.sm_active >= limits.few_sms):
+        # It may as well be FP32 work that streams its input.
+        return False
+    return (
+        (mean.link_bytes_per_second or 0.0) >= limits.communication_bytes_per_second
+        and max(mean.tensor_active, mean.plain_math or 0.0) / kernel < limits.communication_math
+        and mean.dram_active / kernel < limits.loaded
+    )
+
+
+def _may_be_copies(mean: Activity) -> bool:
+    """utilization.gpu with no SM active is tiny kernels or copies; only other signals can tell."""
+    return not mean.sm_active and mean.engine_active is None and mean.link_bytes_per_second is None
+
+
+def _loads_a_unit_fully(mean: Activity, kernel: float, limits: Thresholds) -> bool:
+    busiest = max(mean.tensor_active or 0.0, mean.dram_active or 0.0, mean.plain_math or 0.0)
+    return busiest / kernel >= limits.dominant
+
+
+def _limiting_unit(mean: Activity, kernel: float, limits: Thresholds) -> State | None:
+    """The state named after the unit that is busiest while kernels run, if that is busy enough."""
+    tensor, dram, plain = mean.tensor_active, mean.dram_active, mean.plain_math
+    if tensor is not None and tensor / kernel >= limits.dominant:
+        return states.COMPUTE_BOUND
+    busiest = max(tensor or 0.0, dram or 0.0, plain or 0.0)
+    if busiest / kernel < limits.loaded:
+        return None
+    if busiest == tensor:
+        state, rivals_measured = states.COMPUTE_BOUND, dram is not None
+    elif busiest == dram:
+        state, rivals_measured = states.MEMORY_BOUND, tensor is not None and plain is not None
+    else:
+        state, rivals_measured = states.NO_TENSOR_CORES, tensor is not None and dram is not None
+    return state if rivals_measured or busiest / kernel >= limits.dominant else None

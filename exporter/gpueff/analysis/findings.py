@@ -1,0 +1,150 @@
+"""What stands beside a state: trouble with the card, with its sharers or with its peers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from statistics import median
+
+from gpueff.analysis import states
+from gpueff.analysis.accounts import Account, Finding
+from gpueff.analysis.evidence import as_percent
+from gpueff.analysis.hardware import classify_xid
+from gpueff.analysis.ledger import Ledger
+from gpueff.analysis.thresholds import Thresholds
+from gpueff.model import UNATTRIBUTED, DeviceKey
+
+FINDING_ADVICE = {
+    "throttled": "Check cooling, airflow and the power supply.",
+    "pcie_downgraded": "Reseat the card, and check its riser and slot.",
+    "hardware_error": "Drain the node and reset the GPU; replace it if the error returns.",
+    "profiling_stuck": "SM, tensor and DRAM activity are withheld. If they come from DCGM, "
+    "restart its host engine.",
+    "contention": "Give the busiest holder a card of its own, or use MIG.",
+    "idle_among_peers": "Look at this rank first: its peers may be waiting for it, or the job "
+    "asked for more GPUs than it uses.",
+    "behind_peers": "Check how work is divided, and whether this GPU waits for its input.",
+    "ahead_of_peers": "Its peers may be waiting for it: check its clocks and its share of the "
+    "work.",
+}
+
+_SERIOUS_XID_SECONDS = 3600.0
+_IDLE = (states.IDLE_NO_PROCESS, states.IDLE_WITH_PROCESS)
+
+
+def current_findings(ledger: Ledger) -> dict[DeviceKey, list[Finding]]:
+    """The findings that hold now, for each device of the last tick."""
+    accounts, limits = ledger.present(), ledger.limits
+    found = {
+        account.device.key: [
+            *_clocks_and_counters(account, limits),
+            *_link(account, limits),
+            *_errors(account, ledger.now),
+            *_contention(account, limits),
+        ]
+        for account in accounts
+    }
+    for peers in _workloads(accounts, limits):
+        for account in peers:
+            others = [peer for peer in peers if peer is not account]
+            found[account.device.key].extend(_out_of_step(account, others, limits))
+    return found
+
+
+def _clocks_and_counters(account: Account, limits: Thresholds) -> Iterator[Finding]:
+    # Hardware slowdown flickers when the power state changes, so one reading is not enough.
+    if account.trouble.seconds < limits.window_seconds / 2:
+        return
+    throttled, stuck = account.trouble.means()
+    if throttled is not None and throttled >= limits.throttled:
+        slowed = f"Slowed by heat or a power brake {as_percent(throttled)} of the time."
+        yield Finding("throttled", slowed)
+    if stuck is not None and stuck >= limits.dominant:
+        yield Finding("profiling_stuck", "The GPU is busy, and its profiling counters read zero.")
+
+
+def _link(account: Account, limits: Thresholds) -> Iterator[Finding]:
+    # An idle link slows down to save power, so it is judged only when read under load.
+    if not account.reading.up or account.link_load < limits.dominant:
+        return
+    health = account.reading.health
+    width, best_width = health.pcie_width, health.pcie_max_width
+    generation, best_generation = health.pcie_generation, health.pcie_max_generation
+    if width and best_width and width < best_width:
+        yield Finding("pcie_downgraded", f"PCIe runs at x{width} of x{best_width} under load.")
+    elif generation and best_generation and generation < best_generation:
+        slow = f"PCIe runs at generation {generation} of {best_generation} under load."
+        yield Finding("pcie_downgraded", slow)
+
+
+def _errors(account: Account, now: float) -> Iterator[Finding]:
+    health, serious = account.reading.health, account.health.last_serious_xid
+    errors = []
+    if serious is not None and now - serious[1] < _SERIOUS_XID_SECONDS:
+        errors.append(f"XID {serious[0]} ({classify_xid(serious[0]).meaning})")
+    if health.ecc_uncorrected:
+        errors.append(f"uncorrected ECC errors since the driver loaded: {health.ecc_uncorrected}")
+    if health.row_remap_failed:
+        errors.append("a failed row remapping")
+    elif health.row_remap_pending:
+        errors.append("a row remapping that waits for a reset")
+    if errors:
+        yield Finding("hardware_error", f"Reported: {'; '.join(errors)}.")
+
+
+def _contention(account: Account, limits: Thresholds) -> Iterator[Finding]:
+    if len(account.current) < 2 or (account.mean.kernel or 0.0) < limits.contention_kernel:
+        return
+    # An even split says nothing about who runs.
+    rivals = [
+        holder
+        for holder in account.current
+        if holder.split == "process_shares" and holder.part >= limits.contention_share
+    ]
+    if len(rivals) > 1:
+        busy = as_percent(account.mean.kernel)
+        yield Finding(
+            "contention", f"{len(rivals)} holders take turns on a GPU that is {busy} busy."
+        )
+
+
+def _workloads(accounts: list[Account], limits: Thresholds) -> list[list[Account]]:
+    """Devices of one size that one workload has had to itself for a whole window."""
+    groups: dict[tuple[object, ...], list[Account]] = {}
+    for account in accounts:
+        if len(account.current) != 1 or account.state is states.UNKNOWN:
+            continue
+        sole = account.current[0]
+        holder = sole.claim.holder
+        if holder == UNATTRIBUTED or sole.last_seen - sole.first_seen < limits.window_seconds:
+            continue
+        # Two processes of one name are not one job, and replicas of a server take turns.
+        if not (sole.claim.scheduled or holder.hpc_job or holder.pod):
+            continue
+        in_lockstep = holder.workload_kind not in ("deployment", "replicaset", "daemonset")
+        pod = "" if in_lockstep and holder.workload_class != "inference" else holder.pod
+        job = holder.workload, holder.namespace, holder.hpc_job, pod
+        groups.setdefault((*job, account.device.model, account.share), []).append(account)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _out_of_step(account: Account, peers: list[Account], limits: Thresholds) -> Iterator[Finding]:
+    working = [peer for peer in peers if peer.state not in _IDLE]
+    if account.state in _IDLE:
+        if working:
+            yield Finding(
+                "idle_among_peers", f"Idle, while {len(working)} of its peers run kernels."
+            )
+        return
+    signal = "sm_active" if account.mean.sm_active is not None else "kernel"
+    own = getattr(account.mean, signal)
+    levels = [level for peer in working if (level := getattr(peer.mean, signal)) is not None]
+    if own is None or not levels:
+        return
+    usual = median(levels)
+    # With two GPUs there is no majority, so only the slower is named.
+    if usual - own >= limits.peer_gap or (own - usual >= limits.peer_gap and len(levels) > 1):
+        what = "SMs are active" if signal == "sm_active" else "Kernels run"
+        yield Finding(
+            "behind_peers" if own < usual else "ahead_of_peers",
+            f"{what} {as_percent(own)} of the time, against {as_percent(usual)} on its peers.",
+        )

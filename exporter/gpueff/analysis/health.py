@@ -1,0 +1,49 @@
+"""Card-wide counts: energy, throttling, link and memory errors, XIDs."""
+
+from __future__ import annotations
+
+from gpueff.analysis.accounts import Account, HealthCounts
+from gpueff.analysis.hardware import (
+    HARMFUL_MASK,
+    SERIOUS_XID_KINDS,
+    THROTTLE_REASONS,
+    classify_xid,
+)
+from gpueff.model import Tick
+
+_CUMULATIVE = ("pcie_replays", "ecc_corrected", "ecc_uncorrected")
+
+
+def book_health(card: Account, tick: Tick, now: float) -> None:
+    reading, counts = card.reading, card.health
+    # An XID is often the last word of a GPU that is already down.
+    for code in reading.xids:
+        counts.xids[code] = counts.xids.get(code, 0) + 1
+        counts.xid_times[code] = tick.time
+        if classify_xid(code).kind in SERIOUS_XID_KINDS:
+            counts.last_serious_xid = code, now
+    if not reading.up:
+        card.trouble.clear()
+        return
+    card.last_up = tick.time
+    # The driver's energy counter costs more to read than everything else together.
+    if reading.power_watts is not None:
+        counts.energy_joules = (counts.energy_joules or 0.0) + reading.power_watts * tick.seconds
+    reasons = reading.clock_reasons
+    if reasons is not None and (reasons or not counts.throttled_seconds):
+        for reason, bit in THROTTLE_REASONS.items():
+            before = counts.throttled_seconds.get(reason, 0.0)
+            counts.throttled_seconds[reason] = before + tick.seconds * bool(reasons & bit)
+    harmed = None if reasons is None else bool(reasons & HARMFUL_MASK)
+    card.trouble.add(tick.seconds, (harmed, reading.profiling_stuck))
+    for name in _CUMULATIVE:
+        raw = getattr(reading.health, name)
+        if raw is not None and raw != counts.last_raw.get(name):
+            _accumulate(counts, name, raw)
+
+
+def _accumulate(counts: HealthCounts, name: str, raw: int) -> None:
+    last = counts.last_raw.get(name, 0)
+    # A count that fell started again from zero with the driver.
+    counts.totals[name] = counts.totals.get(name, 0) + (raw - last if raw >= last else raw)
+    counts.last_raw[name] = raw

@@ -1,0 +1,72 @@
+"""How one device's tick is divided among those who hold it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from gpueff.analysis import states
+from gpueff.analysis.accounts import HolderAccount
+from gpueff.analysis.states import State
+from gpueff.analysis.thresholds import Thresholds
+from gpueff.analysis.window import Window
+from gpueff.model import Claim, Holder
+
+# Per-process utilization swings between 90/10 and 20/80 on a steady load, so it is averaged
+# over several of the state's windows.
+_USAGE_WINDOWS = 3
+
+
+def merge_claims(claims: Sequence[Claim]) -> Sequence[Claim]:
+    """One claim per holder, since a holder has one set of series per device."""
+    if len(claims) < 2:
+        return claims
+    merged: dict[Holder, Claim] = {}
+    for claim in claims:
+        first = merged.get(claim.holder)
+        merged[claim.holder] = claim if first is None else _join(first, claim)
+    return list(merged.values())
+
+
+def _join(first: Claim, second: Claim) -> Claim:
+    def total(a: float | None, b: float | None) -> float | None:
+        return None if a is None and b is None else (a or 0.0) + (b or 0.0)
+
+    return first._replace(
+        replicas=first.replicas + second.replicas,
+        scheduled=first.scheduled or second.scheduled,
+        running=first.running or second.running,
+        utilization=total(first.utilization, second.utilization),
+        memory_bytes=total(first.memory_bytes, second.memory_bytes),
+    )
+
+
+def divide(
+    holders: Sequence[HolderAccount], state: State, seconds: float, limits: Thresholds
+) -> None:
+    """Set each holder's state, and its part of the device's activity. The parts add up to 1."""
+    if len(holders) == 1:
+        sole = holders[0]
+        sole.state, sole.part, sole.split, sole.usage = state, 1.0, "sole", None
+        return
+    # If the device is in use and no holder owns up to it, none is cleared either.
+    present = [holder for holder in holders if holder.claim.running is not False] or holders
+    usages = [_mean_usage(holder, seconds, limits) for holder in present]
+    known = [usage for usage in usages if usage is not None]
+    total = sum(known)
+    by_process = len(known) == len(present) and total > 0
+    for holder in holders:
+        holder.part = 0.0
+        holder.state = state if state is states.UNKNOWN else states.IDLE_NO_PROCESS
+        holder.split = "process_shares" if by_process or len(present) == 1 else "even"
+    for holder, usage in zip(present, usages, strict=True):
+        holder.state = state
+        holder.part = (usage or 0.0) / total if by_process else 1 / len(present)
+        if by_process and holder.part < limits.idle_kernel and state is not states.UNKNOWN:
+            holder.state = states.IDLE_WITH_PROCESS
+
+
+def _mean_usage(holder: HolderAccount, seconds: float, limits: Thresholds) -> float | None:
+    if holder.usage is None:
+        holder.usage = Window(limits.window_seconds * _USAGE_WINDOWS)
+    holder.usage.add(seconds, (holder.claim.utilization,))
+    return holder.usage.means()[0]

@@ -1,0 +1,96 @@
+"""From one reading to the shares of the funnel."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from gpueff.analysis.peaks import Peak
+from gpueff.analysis.thresholds import Thresholds
+from gpueff.model import PROFILING_FIELDS, Reading
+
+# The signals that the ledger counts. They are also the first fields of Activity.
+SIGNALS = ("kernel", "sm_active", "tensor_active", "dram_active", "mfu_proxy")
+
+_NO_PROFILING = dict.fromkeys(PROFILING_FIELDS)
+
+
+class Activity(NamedTuple):
+    """What a device did, in one tick or as the mean of a window."""
+
+    kernel: float | None = None
+    sm_active: float | None = None
+    tensor_active: float | None = None
+    dram_active: float | None = None
+    mfu_proxy: float | None = None
+    utilization: float | None = None
+    engine_active: float | None = None
+    codec_utilization: float | None = None
+    sm_occupancy: float | None = None
+    fp16_active: float | None = None
+    fp32_active: float | None = None
+    fp64_active: float | None = None
+    integer_active: float | None = None
+    pcie_transmit_bytes_per_second: float | None = None
+    pcie_receive_bytes_per_second: float | None = None
+    nvlink_transmit_bytes_per_second: float | None = None
+    nvlink_receive_bytes_per_second: float | None = None
+
+    @property
+    def link_bytes_per_second(self) -> float | None:
+        rates = [rate for rate in self[-4:] if rate is not None]
+        return sum(rates) if rates else None
+
+    @property
+    def plain_math(self) -> float | None:
+        """The busiest floating-point pipe outside the tensor cores. FP32 must be among them."""
+        if self.fp32_active is None:
+            return None
+        return max(self.fp32_active, self.fp64_active or 0.0, self.fp16_active or 0.0)
+
+
+def activity_of(reading: Reading, peak: Peak | None) -> Activity:
+    if reading.profiling_stuck:
+        reading = reading._replace(**_NO_PROFILING)  # type: ignore[arg-type]
+    kernel = reading.utilization if reading.engine_active is None else reading.engine_active
+    sm_active = reading.sm_active
+    if kernel is not None and sm_active is not None and sm_active > kernel:
+        kernel = sm_active
+    tensor, clock = reading.tensor_active, reading.sm_clock_hertz
+    mfu_proxy = None
+    if peak is not None and tensor is not None and clock:
+        mfu_proxy = min(1.0, tensor * clock / (peak.quote_clock_mhz * 1e6))
+    return Activity(
+        kernel,
+        sm_active,
+        tensor,
+        reading.dram_active,
+        mfu_proxy,
+        reading.utilization,
+        reading.engine_active,
+        reading.codec_utilization,
+        reading.sm_occupancy,
+        reading.fp16_active,
+        reading.fp32_active,
+        reading.fp64_active,
+        reading.integer_active,
+        reading.pcie_transmit_bytes_per_second,
+        reading.pcie_receive_bytes_per_second,
+        reading.nvlink_transmit_bytes_per_second,
+        reading.nvlink_receive_bytes_per_second,
+    )
+
+
+def is_allocated(reading: Reading, activity: Activity, limits: Thresholds) -> bool | None:
+    """Whether application code is on the device; None when the reading cannot tell."""
+    if reading.processes:
+        return True
+    # Activity counts even beside an empty list: a process may come and go between two readings.
+    signs = (activity.kernel, activity.sm_active, activity.tensor_active, activity.dram_active)
+    if any(sign is not None and sign >= limits.idle_kernel for sign in signs):
+        return True
+    if reading.processes is not None:
+        # Memory is no proof here: on coherent systems the OS keeps pages after their process.
+        return False
+    if reading.memory_used_bytes is not None:
+        return reading.memory_used_bytes >= limits.held_memory_bytes
+    return None

@@ -1,0 +1,46 @@
+"""Time-weighted means over the last few seconds."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Sequence
+from operator import mul
+
+
+class Window:
+    """Rows of values, any of which may be None. A mean covers the time in which it was measured."""
+
+    __slots__ = ("_rows", "_span", "seconds")
+
+    def __init__(self, span: float) -> None:
+        self._span = span
+        self._rows: deque[tuple[float, Sequence[float | None]]] = deque()
+        self.seconds = 0.0
+
+    def add(self, seconds: float, values: Sequence[float | None]) -> None:
+        rows = self._rows
+        rows.append((seconds, values))
+        self.seconds += seconds
+        # The slack keeps ten ticks of about a second from flickering between ten and eleven.
+        while len(rows) > 1 and self.seconds - rows[0][0] >= self._span * 0.98:
+            self.seconds -= rows.popleft()[0]
+
+    def clear(self) -> None:
+        self._rows.clear()
+        self.seconds = 0.0
+
+    def means(self) -> list[float | None]:
+        """One mean per column of a window that is not empty."""
+        weights, rows = zip(*self._rows, strict=True)
+        total = sum(weights)
+        means: list[float | None] = []
+        for column in zip(*rows, strict=True):
+            missing = column.count(None)
+            if not missing:
+                means.append(sum(map(mul, column, weights)) / total)
+            elif missing == len(column):
+                means.append(None)
+            else:
+                known = [(v, w) for v, w in zip(column, weights, strict=True) if v is not None]
+                means.append(sum(v * w for v, w in known) / sum(w for _, w in known))
+        return means
