@@ -1,0 +1,3 @@
+from gpueff.cli.main import main
+
+main()

@@ -1,0 +1,61 @@
+"""`gpueff serve`"""
+
+from __future__ import annotations
+
+import logging
+import threading
+from dataclasses import replace
+
+import click
+
+from gpueff import __version__
+from gpueff.cli.inputs import open_inputs
+from gpueff.cli.options import setting_options
+from gpueff.config.load import FLAGS, load_settings
+from gpueff.logs import start_logging
+from gpueff.serving.daemon import run_until_stopped
+from gpueff.serving.http import HttpServer
+from gpueff.serving.node import Node
+from gpueff.serving.routes import node_routes
+
+log = logging.getLogger(__name__)
+
+
+@click.command("serve")
+@setting_options(*FLAGS)
+def command(**flags: object) -> None:
+    """Run the exporter: /metrics, and a status page at /."""
+    settings = load_settings(flags)
+    start_logging(settings.log_level)
+    if settings.demo and not settings.prices:
+        from gpueff.sources.demo import EXAMPLE_PRICES
+
+        settings = replace(settings, prices=EXAMPLE_PRICES)
+    gate = None
+    if settings.web_config_file:
+        from gpueff.serving.web_config import open_gate
+
+        gate = open_gate(settings.web_config_file)
+    dcgm_series = None
+    if settings.dcgm_series:
+        from gpueff.serving.standin.embedded import EmbeddedSeries
+
+        dcgm_series = EmbeddedSeries(settings)
+    inputs = open_inputs(settings)
+    extra = dcgm_series.text if dcgm_series else None
+    node = Node(settings, inputs.source.status, inputs.attributor.status, extra)
+    server = HttpServer(settings.listen, node_routes(node), gate)
+
+    def work(stop: threading.Event) -> None:
+        server.start()
+        replayed = " (replaying recorded data)" if settings.demo or settings.replay else ""
+        scheme = gate.scheme if gate else "http"
+        log.info("gpueff %s listens on %s://%s/%s", __version__, scheme, server.address, replayed)
+        for tick in inputs.ticks(stop):
+            node.book(tick)
+            if dcgm_series:
+                dcgm_series.observe(tick)
+        if dcgm_series:
+            dcgm_series.close()
+
+    run_until_stopped(work)

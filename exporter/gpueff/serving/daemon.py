@@ -1,0 +1,41 @@
+"""Runs sampling and HTTP until a signal ends the process."""
+
+from __future__ import annotations
+
+import logging
+import os
+import signal
+import threading
+from collections.abc import Callable
+from typing import NoReturn
+
+log = logging.getLogger(__name__)
+
+# How long a driver call may hold up the exit.
+_EXIT_SECONDS = 3.0
+
+
+def run_until_stopped(work: Callable[[threading.Event], None]) -> NoReturn:
+    """Run `work` on a thread; it must return once its event is set.
+
+    If it fails the process exits 1, since a restart is better than serving old numbers.
+    """
+    stop, failed = threading.Event(), threading.Event()
+
+    def guarded() -> None:
+        try:
+            work(stop)
+        except Exception:
+            log.exception("sampling failed")
+            failed.set()
+        stop.set()
+
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT):
+        signal.signal(number, lambda *_: stop.set())
+    thread = threading.Thread(target=guarded, name="sampler", daemon=True)
+    thread.start()
+    stop.wait()
+    thread.join(_EXIT_SECONDS)
+    logging.shutdown()
+    # A normal exit runs the driver library's own clean-up, which waits for any call that hangs.
+    os._exit(int(failed.is_set()))

@@ -1,0 +1,112 @@
+"""The node's ledger, shared between the sampling loop and the HTTP threads."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from typing import TypedDict
+
+from prometheus_client import ProcessCollector
+
+from gpueff import __version__
+from gpueff.analysis.accounts import Moment
+from gpueff.analysis.ledger import Ledger
+from gpueff.analysis.summary import DeviceSummary, summarize
+from gpueff.config.settings import Settings
+from gpueff.model import Status, Tick
+from gpueff.serving.exposition import Page, library_families
+from gpueff.serving.families import add_exporter, add_ledger
+
+# More text for /metrics. It is told whether that must be OpenMetrics, and must not wait.
+ExtraSeries = Callable[[bool], str]
+Statuses = Callable[[], Sequence[Status]]
+
+_STALE_AFTER_SECONDS = 15.0
+
+
+class NodeSummary(TypedDict):
+    """The body of /status.json."""
+
+    format: int
+    version: str
+    time: float | None
+    ready: bool
+    problems: list[str]
+    window_seconds: float
+    gpus: list[DeviceSummary]
+
+
+class Node:
+    """Nothing here touches a driver, so the lock is never held for long."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        sources: Statuses,
+        attribution: Statuses,
+        extra_series: ExtraSeries | None = None,
+    ) -> None:
+        self._settings = settings
+        self._sources, self._attribution, self._extra_series = sources, attribution, extra_series
+        self._ledger = Ledger(settings.thresholds, settings.peaks, settings.series_linger)
+        self._lock = threading.Lock()
+        self._process = ProcessCollector(registry=None)
+        self._last_tick: float | None = None
+        self._booked_at = time.monotonic()
+
+    def book(self, tick: Tick) -> None:
+        with self._lock:
+            self._ledger.book(tick)
+            self._last_tick, self._booked_at = time.time(), time.monotonic()
+
+    def version(self) -> tuple[float, bool]:
+        """Changes whenever the pages would."""
+        return self._booked_at, self._fresh()
+
+    def metrics(self, *, openmetrics: bool) -> bytes:
+        page = Page()
+        with self._lock:
+            add_ledger(page, self._ledger, self._settings, fresh=self._fresh())
+        add_exporter(page, self._sources(), self._attribution(), self._last_tick)
+        parts = (
+            page.text(openmetrics=openmetrics),
+            library_families(self._process.collect(), openmetrics=openmetrics),
+            self._extra_series(openmetrics) if self._extra_series else "",
+            "# EOF\n" if openmetrics else "",
+        )
+        return "".join(parts).encode()
+
+    def why_not_ready(self) -> str:
+        """Empty when at least one GPU was read lately."""
+        with self._lock:
+            accounts = self._ledger.present()
+        if accounts and self._fresh() and any(account.reading.up for account in accounts):
+            return ""
+        if problems := [status.problem for status in self._sources() if status.problem]:
+            return " ".join(problems)
+        if self._last_tick is None or not accounts:
+            return "No GPU has been read yet."
+        return "No GPU answers." if self._fresh() else "Sampling has stopped."
+
+    def summary(self) -> tuple[NodeSummary, list[list[Moment]]]:
+        """The node now, and each GPU's last minutes."""
+        not_ready = self.why_not_ready()
+        with self._lock:
+            gpus = summarize(self._ledger)
+            histories = [list(account.history) for account in self._ledger.present()]
+        problems = [s.problem for s in (*self._sources(), *self._attribution()) if s.problem]
+        summary = NodeSummary(
+            format=1,
+            version=__version__,
+            time=self._last_tick,
+            ready=not not_ready,
+            problems=problems or ([not_ready] if not_ready else []),
+            window_seconds=self._settings.thresholds.window_seconds,
+            gpus=gpus,
+        )
+        return summary, histories
+
+    def _fresh(self) -> bool:
+        age = time.monotonic() - self._booked_at
+        return age < _STALE_AFTER_SECONDS + 2 * self._settings.interval

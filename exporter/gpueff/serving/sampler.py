@@ -1,0 +1,57 @@
+"""The sampling loop: a source and its attribution in, ticks out."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+
+from gpueff.analysis.backfill import Backfill
+from gpueff.analysis.roster import Roster
+from gpueff.attribution.base import Attributor
+from gpueff.model import Reading, Tick
+from gpueff.sources.base import Source
+
+# Long enough for a pair of GPM samples, so that the first data comes at once.
+_FIRST_TICK_SECONDS = 0.2
+# Later than this, a reading no longer speaks for the time since the one before.
+_MOST_LATE_SECONDS = 5.0
+
+
+def steady_clock() -> float:
+    """Never jumps, and unlike the monotonic clock runs on while the machine is suspended."""
+    if hasattr(time, "CLOCK_BOOTTIME"):
+        return time.clock_gettime(time.CLOCK_BOOTTIME)
+    return time.monotonic()
+
+
+def sample(
+    source: Source,
+    attributor: Attributor,
+    interval: float,
+    stop: threading.Event,
+    clock: Callable[[], float] = steady_clock,
+) -> Iterator[Tick]:
+    """Yield ticks, one for each interval and without gaps, until `stop` is set."""
+    roster, backfill = Roster(), Backfill()
+    # Means need a sample to start from.
+    known = roster.complete(source.read())
+    claims = attributor.claims(known)
+    before = clock()
+    due = before + min(interval, _FIRST_TICK_SECONDS)
+    while not stop.wait(max(0.0, due - clock())):
+        now = clock()
+        seconds, before = now - before, now
+        due = max(due + interval, now + interval / 2)
+        if seconds > interval + _MOST_LATE_SECONDS:
+            missed = tuple(Reading(r.device, up=False, error="gpueff was paused") for r in known)
+            yield from backfill.push(
+                Tick(time.time() - interval, seconds - interval, missed, claims)
+            )
+            seconds = interval
+        readings = source.read()
+        problem = "" if readings else "; ".join(s.problem for s in source.status() if s.problem)
+        known = roster.complete(readings, problem)
+        claims = attributor.claims(known)
+        yield from backfill.push(Tick(time.time(), seconds, known, claims))
+    yield from backfill.drain()
