@@ -115,8 +115,8 @@ class Reading(NamedTuple):
     power_watts: float | None = None
     memory_used_bytes: float | None = None
     memory_total_bytes: float | None = None
-    # Empty means that there is none; None, that they cannot be seen from here. On a partitioned
-    # card, empty means that all of its instances are listed.
+    # Empty when the driver lists none; None when there is no list. On a partitioned card, empty
+    # means that all of its instances are listed.
     processes: tuple[Process, ...] | None = None
     # XID events since the reading before.
     xids: tuple[int, ...] = ()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from gpueff.analysis.peaks import Peak
@@ -11,6 +12,7 @@ from gpueff.model import PROFILING_FIELDS, Reading
 # The signals that the ledger counts. They are also the first fields of Activity.
 SIGNALS = ("kernel", "sm_active", "tensor_active", "dram_active", "mfu_proxy")
 
+_COHERENT_MODEL = re.compile(r"\bG[HB]\d")
 _NO_PROFILING = dict.fromkeys(PROFILING_FIELDS)
 
 
@@ -84,13 +86,16 @@ def is_allocated(reading: Reading, activity: Activity, limits: Thresholds) -> bo
     """Whether application code is on the device; None when the reading cannot tell."""
     if reading.processes:
         return True
-    # Activity counts even beside an empty list: a process may come and go between two readings.
+    # A process may come and go between two readings.
     signs = (activity.kernel, activity.sm_active, activity.tensor_active, activity.dram_active)
     if any(sign is not None and sign >= limits.idle_kernel for sign in signs):
         return True
-    if reading.processes is not None:
-        # Memory is no proof here: on coherent systems the OS keeps pages after their process.
-        return False
-    if reading.memory_used_bytes is not None:
+    # An empty list proves little: in a container it leaves out everybody else's processes.
+    if reading.memory_used_bytes is not None and not _shares_memory_with_the_os(reading):
         return reading.memory_used_bytes >= limits.held_memory_bytes
-    return None
+    return None if reading.processes is None else False
+
+
+def _shares_memory_with_the_os(reading: Reading) -> bool:
+    """On Grace systems the OS may keep GPU pages long after their process has gone."""
+    return bool(reading.memory_used_bytes) and bool(_COHERENT_MODEL.search(reading.device.model))

@@ -1,0 +1,1 @@
+"""The driver, through NVIDIA's NVML binding."""
