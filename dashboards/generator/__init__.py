@@ -1,0 +1,1 @@
+"""The code from which dashboards/grafana and dashboards/rules are written."""

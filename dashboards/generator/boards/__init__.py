@@ -1,0 +1,1 @@
+"""The Grafana dashboards. Only this package needs grafana-foundation-sdk."""

@@ -1,0 +1,199 @@
+"""GPU-seconds and money in each minute, from the single GPU up to the cluster and the team."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+from dashboards.generator import series
+from dashboards.generator.labels import (
+    CARD,
+    NODE,
+    OF_DEVICE,
+    OF_PLACEMENT,
+    OF_STATE,
+    OF_WORKLOAD,
+    UNREPORTED,
+    per_device,
+    per_holder,
+    with_group,
+)
+from dashboards.generator.promql import (
+    by,
+    chain,
+    either,
+    group,
+    ignoring,
+    minutes,
+    on,
+    select,
+    without,
+)
+from dashboards.generator.rules.model import Rule, RuleGroup, record, rule_group
+from dashboards.generator.rules.settings import threshold
+from dashboards.generator.series import CLUSTER, GPU, HOLDER, TEAM, WORKLOAD
+from gpueff.serving import catalog
+
+_INFO_DETAILS = tuple(label for label in catalog.CATALOG[catalog.INFO].labels if label != "model")
+
+
+def _growth(counter: str) -> str:
+    """Exact where increase() extrapolates. A new series counts whole if it began near zero."""
+    now, before = (f"last_over_time({counter}[5m] offset {ago})" for ago in ("30s", "90s"))
+    return either(group(chain(now, f"- {before}", ">= 0")), f"{now} <= {minutes(2)}")
+
+
+def _grown(counter: str) -> str:
+    return f"{group(_growth(counter))} > 0"
+
+
+def _with_model(expression: str) -> str:
+    return chain(expression, f"* {on(*CARD)} group_left (model) {series.GPU_MODEL}")
+
+
+def _cost(seconds: str) -> str:
+    return chain(seconds, f"* {on(*CARD)} group_left (currency) {series.GPU_PRICE} / 3600")
+
+
+def _latest_per_card(gauge: str, *details: str) -> str:
+    """The present value, else the last one: the minute that is booked lies in the past."""
+    now, lately = (
+        by("topk", CARD, "1", per_device(each, "gpu", "mig", *details))
+        for each in (gauge, f"last_over_time({gauge}[10m])")
+    )
+    return chain(now, f"or {on(*CARD)} {lately}")
+
+
+def _cards() -> Iterator[Rule]:
+    yield record(series.GPU_MODEL, _latest_per_card(catalog.INFO, *_INFO_DETAILS))
+    silent = f"{series.GPU_PRICE} and {on(*CARD)} {series.GPU_LAST_SEEN}"
+    yield record(
+        series.GPU_PRICE, chain(_latest_per_card(catalog.PRICE), f"or {on(*CARD)} {silent}")
+    )
+
+
+def _unreported() -> Iterator[Rule]:
+    """A card is remembered while its target fails, and otherwise for a while."""
+    last_seen = series.GPU_LAST_SEEN
+    reported = without("group", ("mig", *OF_STATE), select(GPU.state, f'state!="{UNREPORTED}"'))
+    # Demo nodes share their UUIDs, and so do cards that never told theirs.
+    identified = select(catalog.INFO, 'replay="false"', 'uuid!~"unknown-.*"')
+    failing = per_device(f"up == 0 or {catalog.SOURCE_UP} == 0", "source")
+    remembered = either(
+        f"{last_seen} >= time() - {threshold('unreported_seconds')}",
+        chain(last_seen, f"and {on(*NODE)} {failing}"),
+    )
+    replacement = chain(reported, f"unless {on(*CARD)} {last_seen}")
+    moved = chain(reported, f"and {on('cluster', 'job', 'uuid')} {identified}")
+    yield record(
+        last_seen,
+        either(
+            f"{reported} * time()",
+            chain(
+                group(remembered),
+                f"unless {on(*NODE, 'gpu')} {group(replacement)}",
+                f"unless {on('cluster', 'job', 'uuid')} {group(moved)}",
+            ),
+        ),
+    )
+    # After a shorter gap the counters catch up, so the first five minutes are booked together.
+    age = f"time() - {last_seen}"
+    yield record(
+        GPU.state,
+        either(
+            f"{age} > {minutes(4.5)} < {minutes(5.5)}",
+            f"({age} >= {minutes(5.5)}) * 0 + {minutes(1)}",
+        ),
+        state=UNREPORTED,
+        group=UNREPORTED,
+    )
+
+
+def _activity(
+    level: series.Level, names: catalog.LedgerNames, reduce: Callable[[str], str]
+) -> Iterator[Rule]:
+    """A zero is recorded wherever the signal was measured, and nothing where it was not."""
+    for signal, counter in names.active.items():
+        measured = select(level.measured, f'signal="{signal}"')
+        where = f"and {ignoring('signal', 'reserved')} {measured}"
+        yield record(
+            level.active, chain(_with_model(reduce(_growth(counter))), where), signal=signal
+        )
+
+
+def _devices() -> Iterator[Rule]:
+    names = catalog.DEVICE_LEDGER
+    yield record(GPU.state, with_group(_with_model(per_device(_grown(names.state)))))
+    yield from _unreported()
+    yield record(GPU.capacity, without("sum", OF_STATE, GPU.state))
+    for name, counter in ((GPU.reserved, names.reserved), (GPU.allocated, names.allocated)):
+        seconds = _with_model(per_device(_grown(counter)))
+        yield record(name, either(seconds, f"{GPU.capacity} * 0"))
+    yield record(GPU.measured, _with_model(per_device(_grown(names.measured))))
+    yield from _activity(GPU, names, per_device)
+
+
+def _holders() -> Iterator[Rule]:
+    names = catalog.WORKLOAD_LEDGER
+    yield record(HOLDER.state, with_group(_with_model(per_holder(_grown(names.state)))))
+    yield record(HOLDER.reserved, without("sum", OF_STATE, HOLDER.state))
+    allocated = _with_model(per_holder(_grown(names.allocated)))
+    yield record(HOLDER.allocated, either(allocated, f"{HOLDER.reserved} * 0"))
+    # Capped at what the holder is charged, so that a shared card is one GPU in every sum.
+    measured = _with_model(per_holder(_grown(names.measured), "reserved"))
+    charged = f"{ignoring('signal')} group_left () {HOLDER.reserved}"
+    yield record(
+        HOLDER.measured,
+        chain(f"clamp_max({group(chain(measured, f'/ {charged}'))}, 1)", f"* {charged}"),
+    )
+    yield from _activity(HOLDER, names, per_holder)
+
+
+def _summed(
+    level: series.Level, below: series.Level, labels: tuple[str, ...], *, has_capacity: bool
+) -> Iterator[Rule]:
+    for field, name, source in zip(level._fields, level, below, strict=True):
+        if field == "cost" and below in (GPU, HOLDER):
+            source = _cost(below.state)
+        if field != "capacity" or has_capacity:
+            yield record(name, without("sum", labels, source))
+
+
+def _hourly(name: str, of_teams: str, of_cluster: str) -> Rule:
+    """With the time that no team holds, so that it adds up to what was paid for."""
+
+    def hour(selector: str, *dropped: str) -> str:
+        # A millisecond short, since Prometheus 2 counts a sample on either end of a range.
+        return without("sum", dropped, f"sum_over_time({selector}[59m59s999ms])")
+
+    unknown = 'state="unknown"'
+    unheld_unknown = chain(
+        hour(select(of_cluster, unknown), "team"), f"- {hour(select(of_teams, unknown), 'team')}"
+    )
+    return record(
+        name,
+        either(
+            hour(of_teams),
+            hour(select(of_cluster, f'state=~"free|{UNREPORTED}"'), "team"),
+            f"{group(either(unheld_unknown, hour(select(of_cluster, unknown), 'team')))} > 1e-6",
+        ),
+    )
+
+
+def groups() -> list[RuleGroup]:
+    devices = [
+        *_cards(),
+        *_devices(),
+        *_summed(series.NODE, GPU, OF_DEVICE, has_capacity=True),
+        *_summed(CLUSTER, series.NODE, ("node",), has_capacity=True),
+    ]
+    holders = [
+        *_holders(),
+        *_summed(WORKLOAD, HOLDER, OF_PLACEMENT, has_capacity=False),
+        *_summed(TEAM, WORKLOAD, OF_WORKLOAD, has_capacity=False),
+    ]
+    hourly = [
+        _hourly(series.HOURLY_STATE, TEAM.state, CLUSTER.state),
+        _hourly(series.HOURLY_COST, TEAM.cost, CLUSTER.cost),
+    ]
+    # One group, so that holders and devices are booked for the very same minute.
+    return [rule_group("ledger", "1m", [*devices, *holders]), rule_group("hourly", "1h", hourly)]
