@@ -2,19 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import logging
+import os
+import re
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gpueff.attribution.attributor import NodeAttributor
 from gpueff.attribution.base import Attributor
-from gpueff.attribution.feed import Poller
+from gpueff.attribution.device_ids import is_gpu
+from gpueff.attribution.feed import Feed, Poller
 from gpueff.attribution.job_mapping import read_job_mapping
 from gpueff.attribution.jobs import JobFiles, Jobs
+from gpueff.attribution.kube_objects import (
+    DRA_DRIVER,
+    POD_PATHS,
+    SLICE_PATHS,
+    condense_pod,
+    condense_slice,
+)
 from gpueff.attribution.naming import Namer
+from gpueff.attribution.pods import Pods, PodSources
 from gpueff.attribution.processes import ProcessTable
 from gpueff.config.settings import Settings
+from gpueff.errors import InputError
 from gpueff.model import Claims
+
+if TYPE_CHECKING:
+    from gpueff.attribution.kubelet import Allocation
+
+log = logging.getLogger(__name__)
 
 
 def build_attributor(
@@ -22,9 +41,63 @@ def build_attributor(
 ) -> Attributor:
     """`reported` gives the holders that a source names, used where nothing better is known."""
     namer = Namer(settings)
-    mapping: Poller[JobFiles] | None = None
-    if folder := settings.hpc_job_mapping_dir:
-        timing = settings.attribution_interval, settings.attribution_grace
-        mapping = Poller("hpc_job_mapping", partial(read_job_mapping, folder), *timing)
-    processes = ProcessTable(settings.proc_root or Path("/proc"))
-    return NodeAttributor(namer, processes, [Jobs(namer, mapping)], reported)
+    proc_root = settings.proc_root or Path("/proc")
+    if proc_root != Path("/proc") and not proc_root.is_dir():
+        raise InputError(f"--proc-root: {proc_root} is not a folder")
+    sources = _api_server(settings, namer)._replace(kubelet=_kubelet(settings))
+    processes = ProcessTable(proc_root, in_pods=bool(sources.kubelet or sources.api or reported))
+    schedulers = Jobs(namer, _job_mapping(settings)), Pods(namer, sources)
+    return NodeAttributor(namer, processes, schedulers, reported)
+
+
+def _job_mapping(settings: Settings) -> Feed[JobFiles] | None:
+    if not settings.hpc_job_mapping_dir:
+        return None
+    read = partial(read_job_mapping, settings.hpc_job_mapping_dir)
+    return Poller(
+        "hpc_job_mapping", read, settings.attribution_interval, settings.attribution_grace
+    )
+
+
+def _kubelet(settings: Settings) -> Feed[Sequence[Allocation]] | None:
+    socket = settings.kubelet_socket
+    if not socket:
+        return None
+    from gpueff.attribution.kubelet import list_allocations
+
+    def read() -> Sequence[Allocation]:
+        return [each for each in list_allocations(socket) if _is_gpu(each, settings)]
+
+    return Poller("kubelet", read, settings.attribution_interval, settings.attribution_grace)
+
+
+def _is_gpu(allocation: Allocation, settings: Settings) -> bool:
+    if dra := allocation.dra:
+        # Kubelets before 1.31 give CDI names only.
+        older = any(name.startswith(f"k8s.{DRA_DRIVER}/") for name in dra.cdi_names)
+        return dra.driver == DRA_DRIVER or (older and not dra.driver)
+    return is_gpu(allocation.resource, allocation.device_id, settings.gpu_resource_names)
+
+
+def _api_server(settings: Settings, namer: Namer) -> PodSources:
+    if not (settings.kubernetes_api or settings.kubeconfig):
+        if namer.pod_labels:
+            log.warning("Pod labels are configured, but only --kubernetes-api can read them.")
+        return PodSources()
+    from gpueff.attribution.kube_access import from_kubeconfig, in_cluster
+    from gpueff.attribution.kube_watch import Watch
+
+    node = settings.node_name or os.environ.get("NODE_NAME", "")
+    if not node:
+        raise InputError("--kubernetes-api needs this node's name: give --node-name or $NODE_NAME")
+    if not re.fullmatch(r"[a-z0-9.-]+", node):
+        raise InputError(f"--node-name: {node!r} is not the name of a Kubernetes node")
+    access = from_kubeconfig(settings.kubeconfig) if settings.kubeconfig else in_cluster()
+    grace = settings.attribution_grace
+    pod = partial(condense_pod, wanted_labels=namer.pod_labels)
+    return PodSources(
+        api=Watch("kubernetes_api", access, POD_PATHS, node, pod, grace),
+        watch_slices=lambda: Watch(
+            "kubernetes_dra", access, SLICE_PATHS, node, condense_slice, grace
+        ),
+    )

@@ -44,16 +44,15 @@ class Namer:
             self._classified(holder, facts), tuple(fact for fact in facts.items() if fact[1])
         )
 
-    def pod(self, namespace: str, name: str, owner: Owner, labels: Mapping[str, str]) -> Named:
-        """Without a container, since all of a pod's containers share the rest."""
+    def pod(
+        self, namespace: str, name: str, container: str, owner: Owner, labels: Mapping[str, str]
+    ) -> Named:
         team = labels.get(self._team_label) or namespace
-        holder = Holder(owner.name, owner.kind, team=team, namespace=namespace, pod=name)
-        info = tuple((shown, labels[key]) for shown, key in self._shown.items() if key in labels)
-        return Named(holder, info)
+        holder = Holder(owner.name, owner.kind, "", team, namespace, name, container)
+        return Named(self._classified(holder, labels=labels), self.pod_info(labels))
 
-    def container(self, pod: Named, container: str, labels: Mapping[str, str]) -> Named:
-        holder = pod.holder._replace(container=container)
-        return Named(self._classified(holder, labels=labels), pod.info)
+    def pod_info(self, labels: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
+        return tuple((shown, labels[key]) for shown, key in self._shown.items() if key in labels)
 
     def _classified(
         self,
