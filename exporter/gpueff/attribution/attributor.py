@@ -92,7 +92,8 @@ class NodeAttributor:
     def _seat(self, reading: Reading, granted: dict[Holder, Claim], now: float) -> Seating:
         if reading.device.mig is None and reading.device.partitioned:
             return arrange({}, None)
-        if reading.processes is None:
+        # In a container, the driver may leave everybody else's processes out of the list.
+        if not reading.processes:
             return arrange(granted, None)
         everyone = list(enumerate(self._processes.seen[p.pid] for p in reading.processes))
         clients = [

@@ -1,7 +1,7 @@
 """Reads the folder in which a scheduler's prolog writes which job has which GPU.
 
 DIR/<gpu>        one job id a line, as dcgm-exporter reads it
-DIR/jobs/<id>    optional: lines of user=, account=, partition= and name=
+DIR/details/<id> optional: lines of user=, account=, partition= and name=
 """
 
 from __future__ import annotations
@@ -37,7 +37,7 @@ def read_job_mapping(folder: Path) -> dict[str, tuple[Job, ...]]:
             if _GPU_FILE.fullmatch(name)
         }
         wanted = {job_id for listed in ids.values() for job_id in listed}
-        jobs = {job_id: _job(folder / "jobs", job_id) for job_id in wanted}
+        jobs = {job_id: _job(folder / "details", job_id) for job_id in wanted}
     except OSError as error:
         where = error.filename or folder
         raise SourceError(f"Job mapping: cannot read {where}: {error.strerror}.") from None
