@@ -1,0 +1,10 @@
+# /etc/gpueff/config.yaml. docs/configuration.md lists every key.
+
+# Every interface, so that Prometheus can reach it. docs/security.md says what that shows.
+listen: ":19400"
+
+# On a Slurm node with the prolog and epilog of deploy/slurm:
+# hpc_job_mapping_dir: /run/gpueff/jobs
+
+# prices:
+#   default: 2.50

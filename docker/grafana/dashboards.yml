@@ -1,0 +1,7 @@
+apiVersion: 1
+providers:
+  - name: gpueff
+    type: file
+    folder: gpueff
+    options:
+      path: /etc/grafana/gpueff

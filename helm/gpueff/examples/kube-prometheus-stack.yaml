@@ -1,0 +1,21 @@
+# The scrape, rules and dashboards, for a kube-prometheus-stack release named `monitoring`.
+serviceMonitor:
+  enabled: true
+  labels: {release: monitoring}
+prometheusRule:
+  enabled: true
+  labels: {release: monitoring}
+  thresholds:
+    low_mfu: 0.25
+  exempt:
+    - {namespace: "dev|ci-.*"}
+dashboards:
+  enabled: true
+
+# Teams from a pod label, and money in the dashboards.
+access:
+  kubernetesApi: true
+config:
+  team_label: team
+  prices:
+    default: 2.50

@@ -1,0 +1,113 @@
+{{/* The access that is really granted: a demo needs none. */}}
+{{- define "gpueff.access" -}}
+{{ eq .Values.mode "demo" | ternary dict .Values.access | toYaml }}
+{{- end }}
+
+{{- define "gpueff.webSecret" -}}
+{{- $web := .Values.web }}
+{{- if $web.existingSecret }}{{ $web.existingSecret }}
+{{- else if or $web.tls.secretName $web.basicAuthUsers }}{{ include "gpueff.fullname" . }}-web
+{{- end }}
+{{- end }}
+
+{{- define "gpueff.args" -}}
+{{- $access := include "gpueff.access" . | fromYaml }}
+{{- $socket := "/var/lib/kubelet/pod-resources/kubelet.sock" }}
+{{- if eq .Values.mode "dcgm-exporter" }}
+- dcgm-exporter
+- --address=:{{ .Values.port }}
+{{- if .Values.dcgmCounters }}
+- --collectors=/etc/gpueff/config/counters.csv
+{{- end }}
+{{- if $access.kubelet }}
+- --kubernetes
+- --pod-resources-kubelet-socket={{ $socket }}
+{{- end }}
+{{- else }}
+- serve
+- --listen=:{{ .Values.port }}
+- --config=/etc/gpueff/config/config.yaml
+{{- if eq .Values.mode "demo" }}
+- --demo
+{{- end }}
+{{- if $access.kubelet }}
+- --kubelet-socket={{ $socket }}
+{{- end }}
+{{- if $access.kubernetesApi }}
+- --kubernetes-api
+{{- end }}
+{{- end }}
+{{- if include "gpueff.webSecret" . }}
+- --web-config-file=/etc/gpueff/web/web-config.yaml
+{{- end }}
+{{- range .Values.extraArgs }}
+- {{ quote . }}
+{{- end }}
+{{- end }}
+
+{{- define "gpueff.podSecurityContext" -}}
+{{- $access := include "gpueff.access" . | fromYaml }}
+{{- $root := or $access.kubelet $access.privileged | empty | not }}
+{{- $id := $root | ternary 0 65532 }}
+{{- $context := dict "runAsUser" $id "runAsGroup" $id "runAsNonRoot" (not $root) "seccompProfile" (dict "type" "RuntimeDefault") }}
+{{- include "gpueff.overlay" (list $context .Values.podSecurityContext) }}
+{{- end }}
+
+{{- define "gpueff.securityContext" -}}
+{{- $access := include "gpueff.access" . | fromYaml }}
+{{- $context := dict "readOnlyRootFilesystem" true }}
+{{- if $access.privileged }}
+{{- $_ := set $context "privileged" true }}
+{{- else }}
+{{- $capabilities := dict "drop" (list "ALL") }}
+{{- if $access.migMonitoring }}
+{{- $_ := set $capabilities "add" (list "SYS_ADMIN") }}
+{{- end }}
+{{- $_ := set $context "capabilities" $capabilities }}
+{{- $_ := set $context "allowPrivilegeEscalation" false }}
+{{- end }}
+{{- include "gpueff.overlay" (list $context .Values.securityContext) }}
+{{- end }}
+
+{{/* Takes the chart's settings and the user's. A null removes a key, as OpenShift needs of runAsUser. */}}
+{{- define "gpueff.overlay" -}}
+{{- $result := mergeOverwrite (first .) (last .) }}
+{{- range $key, $value := last . }}
+{{- if kindIs "invalid" $value }}{{ $_ := unset $result $key }}{{ end }}
+{{- end }}
+{{- toYaml $result }}
+{{- end }}
+
+{{/* Takes `root`, and `gpu`: whether a GPU must answer. */}}
+{{- define "gpueff.probe" -}}
+{{- $values := .root.Values }}
+{{- if $values.web.tls.requireClientCertificate }}
+{{- /* The kubelet has no certificate to show. */ -}}
+tcpSocket:
+  port: metrics
+{{- else -}}
+httpGet:
+  path: {{ if .gpu }}/readyz{{ else if eq $values.mode "dcgm-exporter" }}/health{{ else }}/healthz{{ end }}
+  port: metrics
+  scheme: {{ if $values.web.tls.secretName }}HTTPS{{ else }}HTTP{{ end }}
+{{- end }}
+timeoutSeconds: 5
+{{- end }}
+
+{{- define "gpueff.affinity" -}}
+{{- $affinity := deepCopy .Values.affinity }}
+{{- if not $affinity.nodeAffinity }}
+{{- $real := list
+  (dict "key" "type" "operator" "NotIn" "values" (list "virtual-kubelet"))
+  (dict "key" "eks.amazonaws.com/compute-type" "operator" "NotIn" "values" (list "fargate")) }}
+{{- $terms := list }}
+{{- if not (or .Values.nodeSelector (eq .Values.mode "demo")) }}
+{{- range .Values.gpuNodeLabels }}
+{{- $terms = append $terms (dict "matchExpressions" (prepend $real .)) }}
+{{- end }}
+{{- end }}
+{{- $required := dict "nodeSelectorTerms" ($terms | default (list (dict "matchExpressions" $real))) }}
+{{- $_ := set $affinity "nodeAffinity" (dict "requiredDuringSchedulingIgnoredDuringExecution" $required) }}
+{{- end }}
+{{- toYaml $affinity }}
+{{- end }}

@@ -1,0 +1,31 @@
+{{- if and .Values.rbac.create (include "gpueff.access" . | fromYaml).kubernetesApi }}
+{{- $name := printf "%s-%s" (include "gpueff.fullname" .) (include "gpueff.namespace" .) }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "gpueff.labels" (dict "root" .) | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceslices]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "gpueff.labels" (dict "root" .) | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ $name }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "gpueff.serviceAccountName" . | quote }}
+    namespace: {{ include "gpueff.namespace" . | quote }}
+{{- end }}
