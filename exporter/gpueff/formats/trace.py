@@ -45,7 +45,8 @@ class Trace:
             means[field] = None if rate is None else rate * MEBIBYTE
         return Reading(
             device,
-            utilization=percent(last["gpu_util"]),
+            # As from the driver's sample buffer: one point a second aliases with a job's steps.
+            utilization=percent(_mean(parts, "gpu_util")),
             memory_utilization=percent(last["mem_util"]),
             sm_clock_hertz=last["sm_clock_mhz"] * 1e6,
             clock_reasons=int(last["clock_reasons"]),

@@ -50,7 +50,7 @@ def _overview(gpus: Sequence[DeviceSummary]) -> str:
         "MFU proxy": _mean(gpus, "mfu_proxy"),
     }
     tiles = "".join(
-        f'<div><b>{"–" if value is None else as_percent(value)}</b>'
+        f"<div><b>{'–' if value is None else as_percent(value)}</b>"
         f'<span class="soft">{label}</span></div>'
         for label, value in figures.items()
     )
@@ -90,7 +90,7 @@ def _card(gpu: DeviceSummary, history: Sequence[Moment]) -> str:
     )
     return (
         f'<article class="card"><div class="row"><h2>{escape(name)} '
-        f'<span class="soft">{escape(gpu["model"])}</span></h2>{state_badge(STATES[gpu["state"]])}'
+        f'<span class="soft">{escape(gpu["model"].removeprefix("NVIDIA "))}</span></h2>{state_badge(STATES[gpu["state"]])}'
         f"</div>{holders or '<div>No holder</div>'}"
         f"{bars(funnel)}{chart(history, ago, 'now') if history else ''}"
         f"<p><b>{escape(gpu['meaning'])}</b> {escape(gpu['evidence'])}</p>"

@@ -15,8 +15,8 @@ from gpueff.sources.nvml.mig import list_instances, mig_enabled
 
 # Dear calls are made every few ticks: this many at the default interval, and never further apart
 # in seconds. The first must stay well under the 12 s that the driver's sample buffer holds.
-_SLOW_TICKS = 4
-_HEALTH_TICKS = 16
+SLOW_TICKS = 4
+HEALTH_TICKS = 16
 _KNOWN_CLOCK_REASONS = 0xFFFF
 _RESLICED = "the instance was removed or made anew"
 
@@ -28,8 +28,8 @@ def _every(ticks: int, interval: float) -> int:
 class Card:
     def __init__(self, index: int, driver: str, interval: float) -> None:
         self.device = Device(f"{UNIDENTIFIED_PREFIX}{index}", index, driver=driver, source="nvml")
-        self._slow_every = _every(_SLOW_TICKS, interval)
-        self._health_every = _every(_HEALTH_TICKS, interval)
+        self._slow_every = _every(SLOW_TICKS, interval)
+        self._health_every = _every(HEALTH_TICKS, interval)
         self._calls: Calls | None = None
         self._events: XidEvents | None = None
         self._meters: dict[Device, Meter] = {}

@@ -1,0 +1,130 @@
+"""gpueff beside nvitop-exporter in one run: both sample every second and are scraped every 15 s.
+
+By default on the fake library with 8 busy GPUs; with --real, on this machine's GPU under a load
+of three processes, and beside a bare loop of the same NVML calls.
+"""
+
+from __future__ import annotations
+
+import argparse
+import http.client
+import shlex
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from statistics import median
+
+from benchmarks import fake_nodes
+from benchmarks.harness import (
+    Exporter,
+    cpu_seconds,
+    exporter,
+    free_port,
+    gpueff,
+    print_table,
+    resident_mebibytes,
+    running,
+    samples,
+)
+
+_SCRAPE_SECONDS = 15
+_WARM_UP_SECONDS = 12
+# As Prometheus asks.
+_HEADERS = {"Accept": "application/openmetrics-text;version=1.0.0", "Accept-Encoding": "gzip"}
+
+
+def timed_scrape(connection: http.client.HTTPConnection) -> float:
+    start = time.perf_counter()
+    connection.request("GET", "/metrics", headers=_HEADERS)
+    connection.getresponse().read()
+    return time.perf_counter() - start
+
+
+def measure(
+    exporters: Mapping[str, Exporter], others: Mapping[str, int], scrapes: int
+) -> dict[str, dict[str, float]]:
+    """Figures by name. `others` are processes that serve nothing."""
+    time.sleep(_WARM_UP_SECONDS)
+    pids = {name: each.process.pid for name, each in exporters.items()} | dict(others)
+    connections = {n: http.client.HTTPConnection("127.0.0.1", e.port) for n, e in exporters.items()}
+    times: dict[str, list[float]] = {name: [] for name in exporters}
+    start, before = time.monotonic(), {name: cpu_seconds(pid) for name, pid in pids.items()}
+    for round_number in range(scrapes):
+        for name, connection in connections.items():
+            times[name].append(timed_scrape(connection))
+            time.sleep(0.2)
+        time.sleep(start + (round_number + 1) * _SCRAPE_SECONDS - time.monotonic())
+    elapsed = time.monotonic() - start
+    figures = {
+        name: {
+            "CPU, % of a core": 100 * (cpu_seconds(pid) - before[name]) / elapsed,
+            "Resident MiB": resident_mebibytes(pid),
+        }
+        for name, pid in pids.items()
+    }
+    for name, each in exporters.items():
+        figures[name] |= {
+            "Scrape, ms": 1000 * median(times[name]),
+            "First answer, s": each.seconds_to_first_answer,
+            "Series": len(samples(each.page())),
+        }
+    return figures
+
+
+def show(figures: Mapping[str, Mapping[str, float]], ratios: list[tuple[str, str]]) -> None:
+    columns = list(next(iter(figures.values())))
+
+    def cell(value: float | None) -> str:
+        return "" if value is None else f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+
+    rows = [[name, *(cell(row.get(c)) for c in columns)] for name, row in figures.items()]
+    for top, bottom in ratios:
+        shared = {c: figures[top][c] / figures[bottom][c] for c in figures[bottom]}
+        rows.append([f"{top} ÷ {bottom}", *(cell(shared.get(c)) for c in columns)])
+    print_table(["", *columns], rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--real", action="store_true")
+    mode.add_argument("--scaling", action="store_true", help="gpueff alone: MIG, many holders")
+    parser.add_argument("--scrapes", type=int, default=8)
+    parser.add_argument("--nvitop", default="nvitop-exporter", help="the command that starts it")
+    options = parser.parse_args()
+    exporters: dict[str, Exporter] = {}
+    others: dict[str, int] = {}
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        if options.scaling:
+            for name, build in fake_nodes.SCALING.items():
+                node = build(stack, folder / name)
+                exporters[name] = stack.enter_context(gpueff(*node.arguments, env=node.env))
+            usual, *larger = exporters
+            show(measure(exporters, {}, options.scrapes), [(name, usual) for name in larger])
+            return
+        env: Mapping[str, str] = {}
+        if options.real:
+            for name in ("gemm_bf16", "held_idle", "held_idle"):
+                load = [sys.executable, "-m", "benchmarks.workloads", "3600", "/dev/null", name]
+                stack.enter_context(running(load))
+            # Start-up is timed once PyTorch has loaded.
+            time.sleep(15)
+            bare = stack.enter_context(running([sys.executable, "-m", "benchmarks.bare_loop"]))
+            others["bare loop"] = bare.pid
+        else:
+            env = fake_nodes.usual(stack, folder / "usual").env
+        exporters["gpueff"] = stack.enter_context(gpueff(env=env))
+        port = free_port()
+        nvitop = [*shlex.split(options.nvitop), "--bind-address", "127.0.0.1", "--port", str(port)]
+        nvitop += ["--hostname", "benchmark", "--interval", "1"]
+        exporters["nvitop-exporter"] = stack.enter_context(exporter(nvitop, port, env))
+        ratios = [("gpueff", name) for name in ("nvitop-exporter", *others)]
+        show(measure(exporters, others, options.scrapes), ratios)
+
+
+if __name__ == "__main__":
+    main()
