@@ -1,0 +1,154 @@
+"""The Health dashboard's detail: errors, links and exporters."""
+
+from __future__ import annotations
+
+from dashboards.generator.boards import style, tables
+from dashboards.generator.boards.health_queries import (
+    CARD_COLUMNS,
+    CARDS_UP,
+    SILENT,
+    TARGETS,
+    grown,
+    per_card,
+    per_node,
+    scraped,
+    xids,
+)
+from dashboards.generator.boards.panels import Panel, lines
+from dashboards.generator.boards.tables import Label, Number, table
+from dashboards.generator.promql import call, chain, either, relabel
+from gpueff.analysis.hardware import classify_xid
+from gpueff.serving import catalog
+
+_AGO = "dateTimeFromNow"
+_HIGHEST_XID = 255
+
+
+def _of_exporters(expression: str) -> str:
+    """Every target has these metrics, and the job variable's All matches every job."""
+    return chain(expression, f"and on (job, instance) {scraped(catalog.BUILD_INFO)}")
+
+
+def _any_of(columns: list[Number], faulty: str) -> list[Number]:
+    return [c._replace(query=chain(c.query, f"and ({faulty})")) for c in columns]
+
+
+def errors() -> list[Panel]:
+    def gauge(title: str, field: str) -> Number:
+        return Number(title, per_card(scraped(catalog.HEALTH[field])), style.COUNT)
+
+    unlisted = classify_xid(0)
+    meanings = {
+        str(code): xid.meaning
+        for code in range(_HIGHEST_XID)
+        if (xid := classify_xid(code)) != unlisted
+    }
+    memory = [
+        Number("Uncorrected", grown(catalog.ECC_ERRORS, 'kind="uncorrected"'), style.COUNT),
+        Number("Corrected", grown(catalog.ECC_ERRORS, 'kind="corrected"'), style.COUNT),
+        gauge("Remap pending", "row_remap_pending"),
+        gauge("Remap failed", "row_remap_failed"),
+    ]
+    replays = Number("Replays", grown(catalog.PCIE_REPLAYS), style.COUNT)
+    link = [
+        gauge("Lanes", "pcie_width"),
+        gauge("Best lanes", "pcie_max_width"),
+        gauge("Generation", "pcie_generation"),
+        gauge("Best generation", "pcie_max_generation"),
+        replays,
+    ]
+    slow = scraped(catalog.FINDING, 'finding="pcie_downgraded"')
+    last_answer = chain(per_card(scraped(catalog.LAST_SUCCESS)), f"and {CARDS_UP} == 0")
+    return [
+        table(
+            "XID events",
+            "The last time of each code in the range. Hardware and driver classes need a reset or "
+            "a repair; application ones are usually a bug in the job.",
+            [
+                *CARD_COLUMNS,
+                Label("XID", "xid"),
+                Label("Class", "class"),
+                Number("Last", relabel(f"({xids()}) * 1000", "meaning", "$1", "xid", "(.*)"), _AGO),
+                tables.explained("Meaning", "meaning", style.mapping(meanings)),
+            ],
+            (12, 8),
+            ranked_by="Last",
+        ),
+        table(
+            "ECC errors and row remapping",
+            "Cards with memory errors in the range. A few corrected ones are harmless. Uncorrected "
+            "ones or a pending remap need a reset, and a failed remap a new card.",
+            [*CARD_COLUMNS, *_any_of(memory, either(*(f"{c.query} > 0" for c in memory)))],
+            (12, 8),
+            ranked_by="Uncorrected",
+        ),
+        table(
+            "PCIe links",
+            "Links that were slow under load in the range, or sent packets again. An idle link "
+            "lowers its generation to save power, which is no fault.",
+            [
+                *CARD_COLUMNS,
+                *_any_of(
+                    link,
+                    either(per_card(f"last_over_time({slow}[$__range])"), f"{replays.query} > 0"),
+                ),
+            ],
+            (12, 8),
+            ranked_by="Replays",
+        ),
+        table(
+            "Lost and unreported GPUs",
+            "Cards that do not answer, or whose exporter is silent. All of a node's at once means "
+            "the node; one alone, the card. A dash means that it never answered.",
+            [
+                *CARD_COLUMNS,
+                Number("", either(f"{CARDS_UP} == 0", SILENT)),
+                Number("Last heard", f"({either(last_answer, SILENT)}) * 1000", _AGO),
+            ],
+            (12, 8),
+        ),
+    ]
+
+
+def exporters() -> list[Panel]:
+    cpu = _of_exporters(f"rate({scraped('process_cpu_seconds_total')}[$__rate_interval])")
+    memory = _of_exporters(scraped("process_resident_memory_bytes"))
+    failing = either(*(f"{scraped(m)} == 0" for m in (catalog.SOURCE_UP, catalog.ATTRIBUTION_UP)))
+    unresolved = per_node(scraped(catalog.ATTRIBUTION_UNRESOLVED))
+    return [
+        table(
+            "Exporters",
+            "Up should be 1, and the last reading no older than the scrape interval. Unresolved "
+            "devices were named by a scheduler and match no GPU, so nobody is charged for them.",
+            [
+                tables.CLUSTER,
+                tables.NODE,
+                Number("Up", TARGETS, style.COUNT, style.Levels(1, 1)),
+                Number("", per_node(scraped(catalog.BUILD_INFO), "version")),
+                Label("Version", "version"),
+                Number("Last reading", per_node(f"time() - {scraped(catalog.LAST_SAMPLE)}"), "s"),
+                Number("Unresolved devices", unresolved, style.COUNT),
+                Number("Memory", per_node(memory), "bytes"),
+            ],
+            (12, 8),
+            ranked_by="Last reading",
+        ),
+        table(
+            "Failing sources",
+            "Sources of readings or of holders that an exporter cannot read now. Run gpueff doctor "
+            "on that node.",
+            [
+                tables.CLUSTER,
+                tables.NODE,
+                Label("Source", "source"),
+                Number("", per_node(failing, "source")),
+            ],
+            (6, 8),
+        ),
+        lines(
+            "Exporter CPU",
+            "As a share of one core. It should stay at a few percent at most.",
+            {"Mean": call("avg", cpu), "Highest": call("max", cpu)},
+            size=(6, 8),
+        ).axis_soft_max(0.05),
+    ]
