@@ -1,0 +1,1 @@
+"""`gpueff top`: where its summaries come from, and its screen."""

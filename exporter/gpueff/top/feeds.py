@@ -1,0 +1,59 @@
+"""Summaries of a node, one after another: from its own GPUs, or from its daemon."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Iterator
+from typing import cast
+
+from gpueff.errors import SourceError
+from gpueff.model import Tick
+from gpueff.remote import RefusedError, Remote
+from gpueff.serving.node import Node, NodeSummary
+
+
+def local_summaries(node: Node, ticks: Iterable[Tick]) -> Iterator[NodeSummary]:
+    """`window_seconds` is what the means really cover, which is less at first."""
+    seconds = 0.0
+    for tick in ticks:
+        node.book(tick)
+        summary = node.summary()[0]
+        seconds = seconds + tick.seconds if summary["gpus"] else 0.0
+        summary["window_seconds"] = min(summary["window_seconds"], seconds)
+        yield summary
+
+
+def daemon_summary(daemon: Remote) -> NodeSummary:
+    try:
+        answer = daemon.json("/status.json")
+    except RefusedError as error:
+        hints = {
+            401: "give the user as in http://USER@HOST:PORT, and the password in --password-file",
+            404: "is that a `gpueff serve`?",
+        }
+        hint = f": {hints[error.status]}" if error.status in hints else ""
+        raise SourceError(f"{error}{hint}") from None
+    if not isinstance(answer, dict) or not {"format", "gpus", "ready"} <= answer.keys():
+        raise SourceError(f"{daemon.url}/status.json is not the status of a `gpueff serve`")
+    if answer["format"] != 1:
+        raise SourceError(f"{daemon.url} speaks status format {answer['format']}: upgrade gpueff")
+    return cast(NodeSummary, answer)
+
+
+def daemon_summaries(
+    daemon: Remote, interval: float, stop: threading.Event
+) -> Iterator[NodeSummary]:
+    """While the daemon does not answer there is the reason, and no old figure."""
+    while not stop.is_set():
+        try:
+            yield daemon_summary(daemon)
+        except SourceError as error:
+            yield nothing_yet(f"{error}. Trying again.")
+        stop.wait(interval)
+
+
+def nothing_yet(*problems: str) -> NodeSummary:
+    return NodeSummary(
+        format=1, version="", time=None, ready=False, problems=list(problems),
+        window_seconds=0.0, gpus=[],
+    )  # fmt: skip
