@@ -1,0 +1,1 @@
+"""`gpueff doctor`: one read-only examination of the node, and pure checks on what it found."""
