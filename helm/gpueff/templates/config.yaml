@@ -1,9 +1,14 @@
+{{- $config := deepCopy .Values.config }}
+{{- if (include "gpueff.access" . | fromYaml).kubernetesApi }}
+{{- /* The shipped rules exempt a pod by this label. */}}
+{{- $_ := set $config "pod_labels" (append ($config.pod_labels | default list) "gpueff/exempt" | uniq) }}
+{{- end }}
 apiVersion: v1
 kind: ConfigMap
 {{ include "gpueff.metadata" (dict "root" .) }}
 data:
   config.yaml: |
-    {{- toYaml .Values.config | nindent 4 }}
+    {{- toYaml $config | nindent 4 }}
   {{- with .Values.dcgmCounters }}
   {{- dict "counters.csv" . | toYaml | nindent 2 }}
   {{- end }}

@@ -1,0 +1,132 @@
+"""What the chart grants by default, what each switch adds, and which values it refuses."""
+
+import json
+from dataclasses import fields
+
+import pytest
+import yaml
+
+from gpueff.config.settings import Settings
+from tests.deploy.chart import CHART, HelmError, Release
+from tests.deploy.pki import hashed
+
+TLS = {"secretName": "tls"}
+
+
+def host_paths(release):
+    return [each["hostPath"]["path"] for each in release.pod["volumes"] if "hostPath" in each]
+
+
+def test_the_default_reaches_the_kubelets_folder_and_nothing_else():
+    release = Release()
+    kinds = {each["kind"] for each in release.objects}
+    assert kinds == {"DaemonSet", "Service", "ServiceAccount", "ConfigMap"}
+    assert release.container["securityContext"] == {
+        "allowPrivilegeEscalation": False,
+        "capabilities": {"drop": ["ALL"]},
+        "readOnlyRootFilesystem": True,
+    }
+    assert host_paths(release) == ["/var/lib/kubelet/pod-resources"]
+    assert all(mount["readOnly"] for mount in release.container["volumeMounts"])
+    for key in ("hostPID", "automountServiceAccountToken", "enableServiceLinks"):
+        assert release.pod[key] is False
+    assert "nvidia" not in json.dumps(release.container["resources"])
+
+
+def test_only_the_kubelets_socket_makes_it_root():
+    assert Release().pod["securityContext"]["runAsUser"] == 0
+    without = Release(access={"kubelet": False})
+    assert without.pod["securityContext"]["runAsUser"] == 65532
+    assert host_paths(without) == []
+
+
+def test_each_switch_adds_its_access_except_in_a_demo():
+    access = {"hostPID": True, "kubernetesApi": True, "migMonitoring": True}
+    release = Release(access=access, config={"pod_labels": ["app"]})
+    assert release.pod["hostPID"]
+    assert release.pod["automountServiceAccountToken"]
+    assert release.container["securityContext"]["capabilities"]["add"] == ["SYS_ADMIN"]
+    assert {"name": "NVIDIA_MIG_MONITOR_DEVICES", "value": "all"} in release.container["env"]
+    config = yaml.safe_load(release.one("ConfigMap")["data"]["config.yaml"])
+    assert config["pod_labels"] == ["app", "gpueff/exempt"]
+    assert Release(mode="demo", access=access).objects == Release(mode="demo").objects
+
+
+def test_a_users_security_settings_go_over_the_charts():
+    release = Release(
+        podSecurityContext={"runAsUser": 7, "runAsNonRoot": False},
+        securityContext={"readOnlyRootFilesystem": False, "capabilities": {"add": ["SYS_ADMIN"]}},
+        access={"kubelet": False},
+    )
+    assert release.pod["securityContext"]["runAsUser"] == 7
+    assert release.pod["securityContext"]["runAsNonRoot"] is False
+    context = release.container["securityContext"]
+    assert context["readOnlyRootFilesystem"] is False
+    assert context["capabilities"] == {"add": ["SYS_ADMIN"], "drop": ["ALL"]}
+
+
+def test_changed_settings_restart_the_pods_and_changed_rules_do_not():
+    def template(**values):
+        return Release(**values).one("DaemonSet")["spec"]["template"]
+
+    assert template(config={"interval": "2s"}) != template()
+    assert template(prometheusRule={"enabled": True}) == template()
+
+
+def test_image_names():
+    image = {"registry": "registry.example.com", "repository": "ml/gpueff", "tag": "7"}
+    assert Release(image=image).container["image"] == "registry.example.com/ml/gpueff:7"
+    digest = "sha256:" + "a" * 64
+    assert Release(image={"tag": "7", "digest": digest}).container["image"] == f"gpueff@{digest}"
+
+
+def test_egress_is_closed_unless_the_exporter_needs_it():
+    def policy(rules=(), **values):
+        wanted = {"enabled": True, "egress": list(rules)}
+        return Release(networkPolicy=wanted, **values).one("NetworkPolicy")["spec"]
+
+    assert policy()["policyTypes"] == ["Ingress", "Egress"]
+    assert "egress" not in policy()
+    assert policy(access={"kubernetesApi": True})["policyTypes"] == ["Ingress"]
+    assert policy(config={"dcgm": "engine:5555"})["policyTypes"] == ["Ingress"]
+    limited = policy([{"ports": [{"port": 443}]}], access={"kubernetesApi": True})
+    assert limited["policyTypes"] == ["Ingress", "Egress"]
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"servicemonitor": {"enabled": True}}, "servicemonitor"),
+        ({"access": {"hostPid": True}}, "hostPid"),
+        ({"config": {"intervall": "2s"}}, "intervall"),
+        ({"config": {"listen": ":1"}}, "listen"),
+        ({"mode": "Demo"}, "mode"),
+        ({"web": {"basicAuthUsers": {"alice": "plain"}}}, "basicAuthUsers"),
+        ({"networkPolicy": {"enabled": True, "from": []}}, "from"),
+        ({"serviceMonitor": {"enabled": True}, "podMonitor": {"enabled": True}}, "twice"),
+        ({"web": {"tls": {"requireClientCertificate": True}}}, "needs web.tls.secretName"),
+        ({"web": {"tls": TLS | {"clientAllowedSans": ["a"]}}}, "needs web.tls.requireClient"),
+        ({"web": {"existingSecret": "a", "basicAuthUsers": {"a": hashed("a")}}}, "replaces"),
+        ({"web": {"tls": TLS}, "podMonitor": {"enabled": True}}, "needs scrape.tlsConfig"),
+        (
+            {"web": {"basicAuthUsers": {"a": hashed("a")}}, "podMonitor": {"enabled": True}},
+            "needs scrape.basicAuth",
+        ),
+        (
+            {"web": {"tls": TLS | {"requireClientCertificate": True}}, "readyOnlyWithGpu": True},
+            "kubelet has no certificate",
+        ),
+        ({"config": {"team_label": "team"}}, "need access.kubernetesApi"),
+        ({"dcgmCounters": "x"}, "needs mode: dcgm-exporter"),
+    ],
+)
+def test_refused(values, message):
+    with pytest.raises(HelmError, match=message):
+        Release(**values)
+
+
+def test_the_schema_knows_every_setting_that_the_chart_does_not_set_itself():
+    schema = json.loads((CHART / "values.schema.json").read_text())
+    own = {"listen", "demo", "kubelet_socket", "kubernetes_api", "node_name", "web_config_file"}
+    settings = {field.name for field in fields(Settings)}
+    assert set(schema["properties"]["config"]["properties"]) == settings - own
