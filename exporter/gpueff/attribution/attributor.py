@@ -87,6 +87,8 @@ class NodeAttributor:
         grants: Grants = {}
         for scheduler in reversed(self._schedulers):
             grants |= scheduler.grants(index, reported, self._processes.seen.values(), now)
+        for key in grants.keys() & reported.keys():
+            _copy_figures(reported[key], grants[key])
         return [self._seat(r, grants.get(r.device.key, {}), now) for r in readings]
 
     def _seat(self, reading: Reading, granted: dict[Holder, Claim], now: float) -> Seating:
@@ -118,3 +120,17 @@ class NodeAttributor:
         if seen.named:
             return seen.named
         return None if answer is Doubt.WHOSE else self._namer.process(identity)
+
+
+def _copy_figures(reported: Sequence[Claim], granted: dict[Holder, Claim]) -> None:
+    """dcgm-exporter can measure by pod. That stands where the processes are out of our sight."""
+    figures = {_who(claim.holder): claim for claim in reported}
+    for holder, claim in granted.items():
+        if theirs := figures.get(_who(holder)):
+            granted[holder] = claim._replace(
+                utilization=theirs.utilization, memory_bytes=theirs.memory_bytes
+            )
+
+
+def _who(holder: Holder) -> tuple[str, ...]:
+    return holder.namespace, holder.pod, holder.container, holder.hpc_job

@@ -64,6 +64,8 @@ def list_allocations(socket: Path, timeout: float = 10.0) -> list[Allocation]:
         problem = "there is no such socket; mount the kubelet's pod-resources folder"
     except PermissionError:
         problem = "permission denied; the socket is open to uid 0 only"
+    except ConnectionRefusedError:
+        problem = "nothing listens there: the kubelet is down, or that is not a socket"
     except asyncio.TimeoutError:
         problem = f"no answer in {timeout:g} s"
     except GRPCError as error:

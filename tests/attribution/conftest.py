@@ -1,0 +1,49 @@
+import pytest
+
+from gpueff.attribution.build import build_attributor
+from gpueff.config.settings import Settings
+from tests.attribution.scene import FakeProc
+from tests.fakes.kubelet import FakeKubelet
+
+
+@pytest.fixture
+def proc(tmp_path):
+    return FakeProc(tmp_path / "proc")
+
+
+@pytest.fixture
+def kubelet():
+    with FakeKubelet() as running:
+        yield running
+
+
+@pytest.fixture
+def mapping(tmp_path):
+    (tmp_path / "mapping" / "details").mkdir(parents=True)
+    return tmp_path / "mapping"
+
+
+@pytest.fixture
+def attribute(proc):
+    """Builds the real attributor from settings, on the fake /proc."""
+    built = []
+
+    def build(reported=None, **settings):
+        quick = {"proc_root": proc.root, "attribution_interval": 0.05}
+        built.append(build_attributor(Settings(**quick | settings), reported))
+        return built[-1]
+
+    yield build
+    for attributor in built:
+        attributor.close()
+
+
+@pytest.fixture
+def daemon(serve, nvml, proc):
+    """Starts the real daemon on the fake driver and /proc, with short intervals."""
+
+    def start(*arguments):
+        quick = ("--interval", "0.2", "--attribution-interval", "0.1", "--series-hold-back", "0")
+        return serve(*quick, "--proc-root", proc.root, *arguments, env=nvml.env)
+
+    return start
