@@ -1,0 +1,76 @@
+"""The growth of the counters, added up for the fleet and for each row of the report."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from gpueff.fleet.scope import WORKLOAD_COUNTERS, Scope
+from gpueff.serving.catalog import CATALOG
+
+
+class Card(NamedTuple):
+    """What Prometheus knew of a GPU during one slice."""
+
+    model: str = ""
+    replayed: bool = False
+    price_per_hour: float | None = None
+    currency: str = ""
+
+
+class Amount(NamedTuple):
+    seconds: float = 0.0
+    cost: float = 0.0
+    # The part of the seconds that had a price.
+    priced_seconds: float = 0.0
+
+
+def total(amounts: Iterable[Amount]) -> Amount:
+    return Amount(*map(sum, zip(*amounts, strict=True)))
+
+
+def rest(whole: Amount, *parts: Amount) -> Amount:
+    """Never below nothing: a holder's counters may catch up on time from before the window."""
+    return Amount(*(max(0.0, a - b) for a, b in zip(whole, total(parts), strict=True)))
+
+
+class Sheet:
+    """Amounts by counter, and by the state or signal of its series."""
+
+    def __init__(self) -> None:
+        self._amounts: dict[tuple[str, ...], Amount] = {}
+
+    def add(self, key: tuple[str, ...], amount: Amount) -> None:
+        self._amounts[key] = total((self._amounts.get(key, Amount()), amount))
+
+    def amount(self, counter: str, *details: str) -> Amount:
+        """Summed over the details that are left out."""
+        wanted = (counter, *details)
+        return total(each for key, each in self._amounts.items() if key[: len(wanted)] == wanted)
+
+    def details(self, counter: str) -> list[str]:
+        return [key[1] for key in self._amounts if key[0] == counter and len(key) > 1]
+
+
+class Books:
+    def __init__(self, scope: Scope) -> None:
+        self.scope = scope
+        self.devices, self.holders = Sheet(), Sheet()
+        self.rows: dict[tuple[str, ...], Sheet] = defaultdict(Sheet)
+        self.cards: set[Card] = set()
+
+    def add(self, counter: str, labels: Mapping[str, str], card: Card, seconds: float) -> None:
+        if not seconds > 0:
+            return
+        price = card.price_per_hour
+        amount = (
+            Amount(seconds) if price is None else Amount(seconds, seconds * price / 3600, seconds)
+        )
+        key = (counter, *(labels.get(name, "") for name in CATALOG[counter].labels))
+        self.cards.add(card)
+        if counter in WORKLOAD_COUNTERS:
+            self.holders.add(key, amount)
+            self.rows[self.scope.row_of(labels, card.model)].add(key, amount)
+        else:
+            self.devices.add(key, amount)

@@ -1,0 +1,77 @@
+import pytest
+
+from gpueff.model import Holder
+from tests.fleet.history import A100, HOUR, History, always, card, pod
+from tests.prometheus import backfill, running_prometheus
+
+TRAIN = always("train", pod("research", "llm"))
+PRICED = {"prices": {"default": 2.0}}
+
+
+def _scenarios(history):
+    """Each is a cluster of its own, so that a selector picks it."""
+
+    def add(cluster, cards, begin=-HOUR, end=4 * HOUR, target=None, **options):
+        labels = {"cluster": cluster, "job": "gpueff", "instance": cluster} | (target or {})
+        cards = {card(f"{cluster}-{k}") if isinstance(k, int) else k: v for k, v in cards.items()}
+        history.exporter(labels, cards, begin, end, **options)
+
+    def day_job(time):
+        if time < HOUR:
+            return "starved", pod("vision", "finetune")
+        return ("idle", pod("vision", "notebook")) if time < 3 * HOUR else (None,)
+
+    add("steady", {0: TRAIN, 1: day_job, 2: always("lost")}, **PRICED)
+    add(
+        "steady",
+        {card("a100", A100): always("busy", pod("research", "eval"))},
+        prices={"default": 1.0},
+        target={"instance": "a100"},
+    )
+    add("days", {0: TRAIN}, end=50 * HOUR, step=240)
+
+    # Two minutes of every ten, each pod living for fewer than three scrapes.
+    add("pods", {0: lambda t: ("train", pod("ci", "test", t // 600)) if t % 600 < 120 else (None,)})
+    # The same name comes back after its series were dropped.
+    add("returns", {0: lambda t: TRAIN(t) if t % 1500 < 600 else (None,)})
+
+    for begin, end in ((-HOUR, 1800), (1800, 2400), (2400, 2 * HOUR), (2 * HOUR, 4 * HOUR)):
+        add("restarts", {0: TRAIN}, begin, end, **PRICED)
+    add("replaced", {0: TRAIN}, end=5400, target={"instance": "old"})
+    add("replaced", {0: TRAIN}, begin=5400, target={"instance": "new"})
+    add("relabelled", {0: TRAIN}, scraped=lambda t: t <= 5400)
+    add("relabelled", {0: TRAIN}, scraped=lambda t: t > 5400, target={"rack": "7"})
+
+    add("outage", {0: TRAIN}, scraped=lambda t: not 1800 < t < 3 * HOUR + 600)
+    add(
+        "unseen",
+        {0: lambda t: TRAIN(t) if HOUR <= t < 5400 else (None,)},
+        scraped=lambda t: not 1800 < t < 2 * HOUR + 600,
+    )
+    add("late", {0: TRAIN}, scraped=lambda t: 5400 <= t <= 3 * HOUR + 600)
+    add("dies", {0: TRAIN})
+    add("dies", {1: always("idle", pod("vision", "notebook"))}, end=HOUR, target={"instance": "b"})
+
+    whole = card("mig", partitioned=True)
+    slices = [whole._replace(mig=n, share=s / 7, partitioned=False) for n, s in ((1, 4), (2, 2))]
+    add("mig", {whole: always(None), slices[0]: TRAIN, slices[1]: always(None)}, **PRICED)
+    add("shared", {0: always("train", pod("a", "one"), pod("b", "two"))})
+    add("renamed", {0: TRAIN}, target={"namespace": "monitoring", "pod": "gpueff-x"})
+    for job in ("one", "two"):
+        add("twice", {0: TRAIN}, target={"job": job})
+
+    add("repriced", {0: TRAIN}, end=2 * HOUR - 60)
+    add("repriced", {0: TRAIN}, begin=2 * HOUR, **PRICED)
+    add("money", {0: TRAIN}, **PRICED)
+    add("money", {1: TRAIN}, target={"instance": "b"}, currency="EUR", **PRICED)
+    odd = Holder("[red]x\x1b[2J", "process", team="=SUM(A1)", user="訓練")
+    add("names", {0: always("train", odd)})
+
+
+@pytest.fixture(scope="session")
+def url(tmp_path_factory):
+    directory, history = tmp_path_factory.mktemp("fleet"), History()
+    _scenarios(history)
+    backfill(directory, history.lines())
+    with running_prometheus(directory) as prometheus:
+        yield prometheus.url
