@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
@@ -9,6 +10,8 @@ from gpueff.attribution.feed import SETTLE_SECONDS, Feed
 from gpueff.attribution.kube_objects import Pod
 from gpueff.attribution.naming import Named, Namer
 from gpueff.attribution.owners import owner_from_name
+
+log = logging.getLogger(__name__)
 
 # A namespace and a name.
 PodKey = tuple[str, str]
@@ -56,6 +59,8 @@ class PodNames:
                 if not record.provisional:
                     self.awaited.add(key)
             else:
+                if not record.provisional and self._api and self._api.up:
+                    log.warning("The API server misses a pod of this node: check --node-name.")
                 record.provisional = True
 
     def holds(self, key: PodKey) -> bool:
