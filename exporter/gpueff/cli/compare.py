@@ -1,0 +1,54 @@
+"""`gpueff compare`"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import click
+
+from gpueff.cli.log_options import log_options, read_reports
+from gpueff.config import values
+from gpueff.errors import InputError
+from gpueff.reporting.comparison import Pairs, compare
+from gpueff.views.compare_terminal import print_comparison
+from gpueff.views.report_json import comparison_json
+from gpueff.views.terminal import open_console
+
+_REPEAT = "Repeat it for several runs, to measure their noise."
+
+
+@click.command("compare")
+@click.argument("before")
+@click.argument("after")
+@click.option(
+    "--throughput", nargs=2, multiple=True, metavar="BEFORE AFTER",
+    help=f"Work per second, in any unit. {_REPEAT}",
+)  # fmt: skip
+@click.option(
+    "--wall-time", nargs=2, multiple=True, metavar="BEFORE AFTER",
+    help=f"How long the same work took, if it was not recorded with its command. {_REPEAT}",
+)  # fmt: skip
+@click.option("--json", is_flag=True, help="Print JSON.")
+@log_options
+def command(before: str, after: str, **given: Any) -> None:
+    """Say what moved between two recordings or logs, and whether by more than noise."""
+    throughputs = _pairs("--throughput", given["throughput"], values.number)
+    wall_times = _pairs("--wall-time", given["wall_time"], values.duration)
+    first, second = read_reports([before, after], given)
+    whole_runs = given["since"] is None and given["until"] is None
+    comparison = compare(first, second, throughputs, wall_times, whole_runs=whole_runs)
+    if given["json"]:
+        click.echo(comparison_json(comparison))
+    else:
+        print_comparison(open_console(), comparison)
+
+
+def _pairs(option: str, texts: Sequence[tuple[str, str]], parse: Callable[[str], float]) -> Pairs:
+    try:
+        pairs = [(parse(before), parse(after)) for before, after in texts]
+    except ValueError as error:
+        raise InputError(f"{option}: {error}") from None
+    if not all(1e-15 < value < 1e30 for pair in pairs for value in pair):
+        raise InputError(f"{option}: each value must be above 0 and below 1e30")
+    return pairs

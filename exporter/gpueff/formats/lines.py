@@ -1,0 +1,75 @@
+"""The lines of a log: from a file or standard input, gzipped or not."""
+
+from __future__ import annotations
+
+import codecs
+import gzip
+import io
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import cast
+
+from gpueff.errors import InputError
+from gpueff.formats.rounds import LogFacts
+from gpueff.model import MEBIBYTE
+
+STANDARD_INPUT = "-"
+# Called with the bytes read so far; for a gzipped file, those on disk.
+Progress = Callable[[int], None]
+
+_CHUNK_BYTES = 128 * 1024
+_SNIFFED_CHARACTERS = 1024
+
+
+def read_lines(path: str, facts: LogFacts, progress: Progress | None = None) -> Iterator[str]:
+    """Lines without their breaks, in flat memory."""
+    return chain.from_iterable(_batches(_chunks(path, facts, progress), facts))
+
+
+def _chunks(path: str, facts: LogFacts, progress: Progress | None) -> Iterator[bytes]:
+    try:
+        with sys.stdin.buffer if path == STANDARD_INPUT else Path(path).open("rb") as opened:
+            file = cast(io.BufferedReader, opened)
+            stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
+            done = 0
+            while chunk := stream.read1(_CHUNK_BYTES):
+                yield chunk
+                done += len(chunk)
+                if progress:
+                    progress(file.tell() if file.seekable() else done)
+    except EOFError:
+        facts.note("The gzip data ends early; all before that was read.")
+    except (zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{facts.name}: damaged gzip data: {error}") from None
+    except OSError as error:
+        raise InputError(f"{facts.name}: {error.strerror or error}") from None
+
+
+def _batches(chunks: Iterator[bytes], facts: LogFacts) -> Iterator[list[str]]:
+    first = next(chunks, b"")
+    # PowerShell's ">" writes UTF-16.
+    wide = first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    decoder = io.IncrementalNewlineDecoder(
+        codecs.getincrementaldecoder("utf-16" if wide else "utf-8-sig")("replace"), translate=True
+    )
+    rest, count = "", 0
+    for chunk in chain([first], chunks):
+        text = decoder.decode(chunk)
+        if chunk is first and "\0" in text[:_SNIFFED_CHARACTERS]:
+            raise InputError(
+                f"{facts.name}: this is a binary file, not a log (save a spreadsheet as CSV, "
+                "unpack an archive other than gzip, and save text as UTF-8)"
+            )
+        lines = (rest + text).split("\n")
+        # Only the line that began in an earlier chunk can be this long.
+        if len(lines[0]) > MEBIBYTE:
+            raise InputError(f"{facts.name}: line {count + 1} is over 1 MiB long; this is no log")
+        rest = lines.pop()
+        count += len(lines)
+        yield lines
+    if rest:
+        facts.unterminated = not decoder.decode(b"", final=True).endswith("\n")
+        yield [rest]

@@ -1,0 +1,169 @@
+"""A recording's lines as rounds. A damaged line is skipped, and so is whatever is not known."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from operator import getitem
+from typing import Any
+
+from gpueff.errors import InputError
+from gpueff.formats import recording
+from gpueff.formats.dcgm_fields import Field
+from gpueff.formats.dcgm_readings import checked
+from gpueff.formats.rounds import LogFacts, Numbers, Round
+from gpueff.model import Claim, Claims, Device, Holder, Process, Reading
+
+_COLUMNS = frozenset(recording.READING_COLUMNS + recording.HEALTH_COLUMNS)
+_MOST_REMEMBERED = 10_000
+_LATEST_TIME, _LONGEST_TICK = 1e10, 1e8
+
+
+def is_recording_line(line: str) -> bool:
+    return bool(re.match(rf'\s*\{{.*"{recording.MARK}"\s*:', line[:4000]))
+
+
+def read_recording(lines: Iterable[str], facts: LogFacts) -> Iterator[Round]:
+    facts.format, facts.clock = recording.FORMAT, "date"
+    run, runs, ended = None, 0, False
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        try:
+            entry = _typed(json.loads(line), dict)
+            if recording.MARK in entry:
+                run, runs, ended = _Run(entry, facts), runs + 1, False
+            elif run is None:
+                raise ValueError("before the first line of a recording")
+            elif "rows" in entry:
+                yield run.round(entry)
+            elif "end" in entry:
+                ended = True
+                _end(_typed(entry["end"], dict), facts)
+        except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
+            if run and '"gpus"' in line:
+                # The lines after it may be of other GPUs or holders than those before.
+                run.forget_gpus()
+            torn = isinstance(error, json.JSONDecodeError)
+            facts.skip(number, line, "torn, or not JSON" if torn else f"malformed: {error}")
+    facts.segments = runs
+    if runs > 1:
+        facts.wall_seconds = facts.exit_code = None
+    if runs and not ended:
+        facts.note("The recording has no last line: it is still going, or was cut off.")
+
+
+def _end(end: Mapping[str, Any], facts: LogFacts) -> None:
+    if end.get("wall_seconds") is not None:
+        facts.exit_code = _typed(end["exit_code"], int)
+        facts.wall_seconds = _amount(end["wall_seconds"], _LONGEST_TICK) or None
+
+
+class _Checked(dict[Any, float | None]):
+    """One column's numbers, None where one cannot be. Most of them recur."""
+
+    def __init__(self, name: str, facts: LogFacts) -> None:
+        super().__init__({None: None})
+        self._field, self._facts = Field(0, name, signal=name), facts
+
+    def __missing__(self, number: Any) -> float | None:
+        if number is None:
+            return None
+        value = checked(self._field, _typed(number, float))
+        if value is None:
+            self._facts.impossible_values += 1
+        elif len(self) < _MOST_REMEMBERED:
+            self[number] = value
+        return value
+
+
+class _Run:
+    def __init__(self, header: Mapping[str, Any], facts: LogFacts) -> None:
+        version = header[recording.MARK]
+        if version != recording.VERSION:
+            raise InputError(
+                f"{facts.name}: this recording has format version {str(version)[:20]}, and this "
+                f"gpueff reads only version {recording.VERSION}; upgrade gpueff"
+            )
+        columns = _typed(header["columns"], list)
+        self._width = len(columns)
+        self._places = [place for place, name in enumerate(columns) if name in _COLUMNS]
+        self._fields = tuple(columns[place] for place in self._places)
+        self._checks = [_Checked(name, facts) for name in self._fields]
+        self._bases: tuple[Reading, ...] = ()
+        self._claims: Claims = {}
+
+    def forget_gpus(self) -> None:
+        self._bases = ()
+
+    def round(self, entry: Mapping[str, Any]) -> Round:
+        if "gpus" in entry:
+            gpus = [_typed(gpu, dict) for gpu in _typed(entry["gpus"], list)]
+            self._bases = tuple(map(_base, gpus))
+            self._claims = {
+                base.device.key: tuple(map(_claim, _typed(gpu["holders"], list)))
+                for base, gpu in zip(self._bases, gpus, strict=True)
+                if gpu.get("holders")
+            }
+        rows = [self._row(row) for row in _typed(entry["rows"], list)]
+        if len(rows) != len({base.device.key for base in self._bases}):
+            raise ValueError("its rows do not match the list of GPUs")
+        time = _amount(entry["time"], _LATEST_TIME)
+        seconds = _amount(entry["seconds"], _LONGEST_TICK)
+        host = {
+            name: value
+            for name, value in _typed(entry.get("host") or {}, dict).items()
+            if isinstance(value, int | float) and 0 <= value < 1e15
+        }
+        return Round(time, seconds, self._fields, self._bases, rows, self._claims, host or None)
+
+    def _row(self, row: Any) -> Numbers:
+        if len(_typed(row, list)) != self._width:
+            raise ValueError("a row does not match the columns")
+        if len(self._places) < self._width:
+            row = [row[place] for place in self._places]
+        return tuple(map(getitem, self._checks, row))
+
+
+def _typed(value: Any, kind: type) -> Any:
+    if not isinstance(value, (int, float) if kind is float else kind):
+        raise ValueError(f"{str(value)[:20]!r} is not of type {kind.__name__}")
+    return value
+
+
+def _amount(value: Any, highest: float) -> float:
+    if not 0 <= _typed(value, float) <= highest:
+        raise ValueError(f"{str(value)[:20]} is out of range")
+    return float(value)
+
+
+def _known(entry: Mapping[str, Any], keys: Mapping[str, type]) -> dict[str, Any]:
+    return {
+        key: _amount(entry[key], 1e15) if kind is float else _typed(entry[key], kind)
+        for key, kind in keys.items()
+        if entry.get(key) is not None
+    }
+
+
+def _base(gpu: Mapping[str, Any]) -> Reading:
+    pids = gpu.get("pids")
+    return Reading(
+        Device(**_known(gpu, recording.DEVICE_KEYS)),
+        processes=None if pids is None else tuple(Process(_typed(pid, int)) for pid in pids),
+        xids=tuple(_typed(code, int) for code in gpu.get("xids") or ()),
+        **_known(gpu, {"up": bool, "error": str}),
+    )
+
+
+def _claim(entry: Any) -> Claim:
+    labels = _typed(_typed(entry, dict)["labels"], dict)
+    info = _typed(entry.get("info") or {}, dict)
+    claim = Claim(
+        Holder(**_known(labels, dict.fromkeys(Holder._fields, str))),
+        info=tuple((name, _typed(value, str)) for name, value in info.items()),
+        **_known(entry, recording.CLAIM_KEYS),
+    )
+    if not claim.replicas:
+        raise ValueError("a holder has no replicas")
+    return claim

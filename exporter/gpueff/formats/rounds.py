@@ -1,0 +1,99 @@
+"""What every log is read into: rounds of plain numbers, which are cheap to make and to add up."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import Any, Literal, NamedTuple
+
+from gpueff.model import Claims, Health, Reading, Tick
+
+Numbers = Sequence[float | None]
+# What a log's times are: full dates, times of day, or seconds from some start.
+Clock = Literal["date", "day", "relative"]
+
+HEALTH_FIELDS = frozenset(Health._fields)
+_MOST_EXAMPLES = 3
+_EXAMPLE_LENGTH = 60
+
+
+class Round(NamedTuple):
+    """One row for each device: a Tick whose numbers are not yet inside its Readings."""
+
+    # When it ended. None in a log without times.
+    time: float | None
+    seconds: float
+    # The field of Reading or Health for each number of a row. Of two alike, the greater counts.
+    fields: tuple[str, ...]
+    # All else about each device.
+    bases: tuple[Reading, ...]
+    rows: Sequence[Numbers]
+    claims: Claims = MappingProxyType({})
+    host: Mapping[str, float] | None = None
+    # The seconds just before it that the log does not cover.
+    gap: float = 0.0
+
+    def tick(self) -> Tick:
+        readings = (fill(b, self.fields, row) for b, row in zip(self.bases, self.rows, strict=True))
+        return Tick(self.time or 0.0, self.seconds, tuple(readings), self.claims)
+
+
+def fill(base: Reading, fields: Sequence[str], numbers: Numbers) -> Reading:
+    """The reading with those numbers in those fields."""
+    own: dict[str, Any] = {}
+    health: dict[str, Any] = {}
+    for name, number in zip(fields, numbers, strict=True):
+        if number is not None:
+            place = health if name in HEALTH_FIELDS else own
+            if name not in place or number > place[name]:
+                place[name] = number
+    if health:
+        own["health"] = Health(**health)
+    return base._replace(**own)
+
+
+class LogOptions(NamedTuple):
+    """What the user says about a log that does not say it itself."""
+
+    columns: str = ""
+    model: str = ""
+    interval: float | None = None
+    gpu_count: int | None = None
+
+
+class Skipped(NamedTuple):
+    line: int
+    text: str
+    reason: str
+
+
+@dataclass
+class LogFacts:
+    """What reading a log brings to light besides its rounds. Complete when they have ended."""
+
+    name: str
+    format: str = ""
+    clock: Clock | None = None
+    skipped_lines: int = 0
+    skipped_examples: list[Skipped] = field(default_factory=list)
+    impossible_values: int = 0
+    # Stretches of unbroken time.
+    segments: int = 0
+    notes: list[str] = field(default_factory=list)
+    # The node of each card, by UUID, where the log names it.
+    nodes: dict[str, str] = field(default_factory=dict)
+    # Of the one command that a recording followed.
+    wall_seconds: float | None = None
+    exit_code: int | None = None
+    # True once the line being read is the last, and lacks its line break.
+    unterminated: bool = False
+
+    def skip(self, number: int, text: str, reason: str) -> None:
+        self.skipped_lines += 1
+        if len(self.skipped_examples) < _MOST_EXAMPLES:
+            self.skipped_examples.append(Skipped(number, text.strip()[:_EXAMPLE_LENGTH], reason))
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)

@@ -1,0 +1,155 @@
+"""What the columns of each program's log mean."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from gpueff.analysis.hardware import THROTTLE_REASONS
+from gpueff.formats import dcgm_fields
+from gpueff.model import MEBIBYTE
+
+# The columns that say when, and of which GPU. Every other kind is a field of Reading or Health.
+TIME, ELAPSED = "time", "elapsed"
+INDEX, UUID, BUS, SERIAL, MODEL, NODE, ENTITY = "index uuid bus serial model node entity".split()  # noqa: SIM905
+IDENTITY = (INDEX, UUID, BUS, SERIAL, MODEL, NODE, ENTITY)
+
+
+class Column(NamedTuple):
+    kind: str
+    # To the field's unit; for a flag, the value that it has when it is on.
+    scale: float = 1.0
+    # Of two columns of one kind, the one with the lower rank is read; with the same rank, both.
+    rank: int = 0
+    flag: bool = False
+
+    @property
+    def measures(self) -> bool:
+        return self.kind not in (TIME, ELAPSED, *IDENTITY)
+
+
+def _named(kind: str, scale: float, names: str) -> dict[str, Column]:
+    """Names in the order of preference."""
+    return {name: Column(kind, scale, rank) for rank, name in enumerate(names.split())}
+
+
+def _reason(reason: str) -> Column:
+    return Column("clock_reasons", THROTTLE_REASONS[reason], rank=1, flag=True)
+
+
+_CODEC = Column("codec_utilization", 0.01)
+_PCIE_OUT, _PCIE_IN = "pcie_transmit_bytes_per_second", "pcie_receive_bytes_per_second"
+
+# nvidia-smi's own names come first. The rest are how people head such a log in their scripts.
+_QUERY = {
+    **_named(TIME, 1, "timestamp time datetime date.time ts timestamp.utc unix.time epoch"),
+    **_named(ELAPSED, 1, "elapsed elapsed.time"),
+    **_named(INDEX, 1, "index gpu.index gpu.idx gpu.id"),
+    **_named(UUID, 1, "uuid gpu.uuid"),
+    **_named(BUS, 1, "pci.bus.id gpu.bus.id pci.bus"),
+    **_named(SERIAL, 1, "serial gpu.serial"),
+    **_named(MODEL, 1, "name gpu.name"),
+    **_named(NODE, 1, "hostname host node"),
+    **_named("utilization", 0.01, "utilization.gpu gpu.utilization gpu.util util.gpu"),
+    **_named("memory_utilization", 0.01, "utilization.memory mem.util"),
+    "utilization.encoder": _CODEC,
+    "utilization.decoder": _CODEC,
+    **_named("memory_used_bytes", MEBIBYTE, "memory.used mem.used"),
+    **_named("memory_total_bytes", MEBIBYTE, "memory.total mem.total"),
+    **_named("power_watts", 1, "power.draw power.draw.average power.draw.instant power"),
+    **_named("power_limit_watts", 1, "enforced.power.limit power.limit"),
+    **_named(
+        "sm_clock_hertz",
+        1e6,
+        "clocks.current.sm clocks.sm sm.clock clocks.current.graphics clocks.gr",
+    ),
+    **_named("temperature_celsius", 1, "temperature.gpu temp"),
+    **_named("pcie_generation", 1, "pcie.link.gen.gpucurrent pcie.link.gen.current"),
+    **_named("pcie_max_generation", 1, "pcie.link.gen.max"),
+    **_named("pcie_width", 1, "pcie.link.width.current"),
+    **_named("pcie_max_width", 1, "pcie.link.width.max"),
+    **_named("ecc_uncorrected", 1, "ecc.errors.uncorrected.volatile.total"),
+    "remapped.rows.pending": Column("row_remap_pending", flag=True),
+    "remapped.rows.failure": Column("row_remap_failed", flag=True),
+    "clocks.event.reasons.active": Column("clock_reasons"),
+    "clock.reasons": Column("clock_reasons"),
+    "clocks.event.reasons.hw.slowdown": _reason("hw_slowdown"),
+    "clocks.event.reasons.hw.thermal.slowdown": _reason("hw_thermal"),
+    "clocks.event.reasons.hw.power.brake.slowdown": _reason("hw_power_brake"),
+    "clocks.event.reasons.sw.thermal.slowdown": _reason("sw_thermal"),
+}
+
+_PIPES = {name: Column(name, 0.01) for name in ("fp64_active", "fp32_active", "fp16_active")}
+
+# The names that only our own traces have; the others are in _QUERY.
+_TRACE = {
+    "time": Column(ELAPSED),
+    "gr_active": Column("engine_active", 0.01),
+    "int_active": Column("integer_active", 0.01),
+    **{n: Column(n, 0.01) for n in ("sm_active", "sm_occupancy", "tensor_active", "dram_active")},
+    **_PIPES,
+    "pcie_tx_mib_s": Column(_PCIE_OUT, MEBIBYTE),
+    "pcie_rx_mib_s": Column(_PCIE_IN, MEBIBYTE),
+}
+
+DMON = {
+    "gpu": Column(INDEX),
+    "pwr": Column("power_watts"),
+    **_named("temperature_celsius", 1, "gtemp temp"),
+    # Despite its name this is utilization.gpu. SM activity is `smutil`.
+    "sm": Column("utilization", 0.01),
+    "mem": Column("memory_utilization", 0.01),
+    "enc": _CODEC,
+    "dec": _CODEC,
+    "pclk": Column("sm_clock_hertz", 1e6),
+    "fb": Column("memory_used_bytes", MEBIBYTE),
+    "tviol": _reason("sw_thermal"),
+    "dbecc": Column("ecc_uncorrected"),
+    "gract": Column("engine_active", 0.01),
+    "smutil": Column("sm_active", 0.01),
+    "smocc": Column("sm_occupancy", 0.01),
+    "intutil": Column("integer_active", 0.01),
+    "mmaact": Column("tensor_active", 0.01),
+    "dram": Column("dram_active", 0.01),
+    **{name.removesuffix("_active"): column for name, column in _PIPES.items()},
+    **_named(_PCIE_OUT, MEBIBYTE, "pcitx txpci"),
+    **_named(_PCIE_IN, MEBIBYTE, "pcirx rxpci"),
+    "nvltx": Column("nvlink_transmit_bytes_per_second", MEBIBYTE),
+    "nvlrx": Column("nvlink_receive_bytes_per_second", MEBIBYTE),
+}
+
+_UNIT_IN_BRACKETS = re.compile(r"\s*[\[(]([^\])]*)[\])]\s*$")
+_UNIT_AS_SUFFIX = re.compile(r"\.(mib|mb|gib|w|watts|mhz|c|s|sec|pct|percent|%)$")
+
+
+def query_column(heading: str) -> Column | None:
+    bracketed = _UNIT_IN_BRACKETS.search(heading)
+    name = heading[: bracketed.start()] if bracketed else heading
+    name = re.sub(r"[\s_]+", ".", name.strip().lower()).replace(".throttle.", ".event.")
+    suffix = _UNIT_AS_SUFFIX.search(name)
+    column = _QUERY.get(name[: suffix.start()] if suffix else name)
+    unit = bracketed[1].lower() if bracketed else suffix[1] if suffix else ""
+    if column and column.kind.endswith("_bytes") and unit not in ("", "mib", "mb"):
+        return column._replace(scale=1024 * MEBIBYTE) if unit in ("gib", "gb") else None
+    return column
+
+
+def trace_column(heading: str) -> Column | None:
+    return _TRACE.get(heading.strip().lower()) or query_column(heading)
+
+
+def dcgmi_field(heading: str) -> dcgm_fields.Field | None:
+    """By short name, id or full name."""
+    if heading.isascii() and heading.isdecimal() and len(heading) < 6:
+        return dcgm_fields.FIELDS.get(int(heading))
+    spelling = dcgm_fields.SPELLINGS.get(heading)
+    return spelling.field if spelling else dcgm_fields.BY_DMON.get(heading)
+
+
+def dcgmi_column(heading: str) -> Column | None:
+    field = dcgmi_field(heading)
+    if field is None or not field.signal:
+        return None
+    if field.signal == _CODEC.kind:
+        return _CODEC
+    return Column(field.signal, field.scale, rank=list(dcgm_fields.FIELDS).index(field.id))

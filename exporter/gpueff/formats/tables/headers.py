@@ -1,0 +1,111 @@
+"""Tells a table's program and columns from its header, or from --columns."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gpueff.errors import InputError
+from gpueff.formats.tables import columns
+from gpueff.formats.tables.columns import DMON, Column
+
+QUERY, SMI_DMON, DCGMI, TRACE = "nvidia-smi-csv", "nvidia-smi-dmon", "dcgmi-dmon", "gpueff-trace"
+
+_DELIMITERS = ";\t,|"
+_LONGEST_HEADER = 20_000
+_QUERY_COMMAND = re.compile(r"""nvidia-smi.*--query-gpu[= ]["']?([\w.,]+).*noheader""")
+_UNITS_LINE = re.compile(r"""[\s"]*(#\s*(YYYYMMDD|HH:MM:SS|Idx)|I[Dd]\b|sep=.$)""")
+# dmon's time columns are read as a prefix, like any other time before a row.
+_DMON_TIME = ("date", "time")
+
+
+class Header(NamedTuple):
+    format: str
+    # None for runs of blanks; empty where only the rows can tell.
+    delimiter: str | None
+    # None for a column that gpueff has no use for.
+    columns: tuple[Column | None, ...]
+
+
+def split_cells(line: str, delimiter: str | None) -> list[str]:
+    if delimiter is None:
+        return line.split()
+    if '"' not in line:
+        return line.split(delimiter)
+    try:
+        return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:
+        raise ValueError("its quotes do not pair up") from None
+
+
+def delimiter_of(line: str) -> str | None:
+    return next((mark for mark in _DELIMITERS if mark in line), None)
+
+
+def is_units_line(line: str) -> bool:
+    """The second line of a dmon header, or a spreadsheet's hint at its delimiter."""
+    return bool(_UNITS_LINE.match(line))
+
+
+def parse_header(line: str) -> Header | None:
+    """None for any other line."""
+    if len(line) > _LONGEST_HEADER:
+        return None
+    if command := _QUERY_COMMAND.search(line):
+        return _query(command[1].split(","), "")
+    if "nvidia-smi" in line or "dcgmi" in line:
+        return None
+    delimiter = delimiter_of(line)
+    try:
+        names = [name.strip() for name in split_cells(line.strip().lstrip("#"), delimiter)]
+    except ValueError:
+        return None
+    while names and not names[-1]:
+        names.pop()
+    words = " ".join(names).lstrip("#").split()
+    if words[:1] == ["Entity"]:
+        return _dcgmi(words[1:])
+    return _dmon(words, delimiter) or _query(names, delimiter or ",")
+
+
+def given_header(text: str) -> Header:
+    """From --columns: the list given to --query-gpu or to dcgmi's -e, or dmon's headings."""
+    names = [name for name in re.split(r"\s*[,;]\s*", text.strip()) if name]
+    words = " ".join(names).lstrip("#").split()
+    dcgmi = all(map(columns.dcgmi_field, words)) and _dcgmi(words)
+    header = dcgmi or _dmon(words, "") or _query(names, "")
+    if not header:
+        raise InputError(
+            f"--columns: {text!r} names no column that gpueff reads; give the list as it was "
+            "typed, such as timestamp,index,utilization.gpu or gpu,pwr,gtemp,mtemp,sm or 203,1002"
+        )
+    return header
+
+
+def _dcgmi(names: Sequence[str]) -> Header | None:
+    entity = (Column(columns.ENTITY), Column(columns.INDEX))
+    return _useful(Header(DCGMI, None, (*entity, *map(columns.dcgmi_column, names))))
+
+
+def _dmon(words: Sequence[str], delimiter: str | None) -> Header | None:
+    names = [word.lower() for word in words]
+    while names and names[0] in _DMON_TIME:
+        del names[0]
+    # pmon has the same columns, for each process.
+    if names[:1] != ["gpu"] or "pid" in names or any("." in n or "_" in n for n in names):
+        return None
+    return _useful(Header(SMI_DMON, delimiter, tuple(map(DMON.get, names))))
+
+
+def _query(names: Sequence[str], delimiter: str) -> Header | None:
+    if "gr_active" in (name.lower() for name in names):
+        return Header(TRACE, delimiter, tuple(map(columns.trace_column, names)))
+    header = Header(QUERY, delimiter, tuple(map(columns.query_column, names)))
+    # A lone word such as "Power" is a title.
+    return _useful(header) if len(names) > 1 or "." in "".join(names) else None
+
+
+def _useful(header: Header) -> Header | None:
+    return header if any(column and column.measures for column in header.columns) else None

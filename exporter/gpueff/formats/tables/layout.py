@@ -1,0 +1,97 @@
+"""Reads the rows under one header. This runs for every row of a log, so it does little."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from operator import getitem, itemgetter
+
+from gpueff.formats.rounds import LogFacts, Numbers
+from gpueff.formats.stamps import PREFIX, Stamp, parse_stamp
+from gpueff.formats.tables import columns
+from gpueff.formats.tables.cells import Cells, is_blank_cell
+from gpueff.formats.tables.headers import QUERY, TRACE, Header, split_cells
+
+Identity = tuple[str, ...]
+_Picker = Callable[[Sequence[str]], tuple[str, ...]]
+
+
+class Layout:
+    def __init__(self, header: Header, facts: LogFacts) -> None:
+        self.header = header
+        self._width, self._delimiter = len(header.columns), header.delimiter
+        known = [(place, column) for place, column in enumerate(header.columns) if column]
+        best = {c.kind: min(o.rank for _, o in known if o.kind == c.kind) for _, c in known}
+        chosen = [(place, column) for place, column in known if column.rank == best[column.kind]]
+        measures = [(place, column) for place, column in chosen if column.measures]
+        places = {column.kind: place for place, column in chosen if not column.measures}
+        self.fields = tuple(column.kind for _, column in measures)
+        self._cells = [Cells(column, self._delimiter == ";", facts) for _, column in measures]
+        self._measures = _picker([place for place, _ in measures])
+        self._ends_in_a_measure = measures[-1][0] == self._width - 1
+        # The kind of each cell of a row's identity.
+        self.identity = tuple(kind for kind in columns.IDENTITY if kind in places)
+        self._identity = _picker([places[kind] for kind in self.identity])
+        self._time = places.get(columns.TIME, places.get(columns.ELAPSED))
+        self._elapsed = columns.TIME not in places and columns.ELAPSED in places
+        self._may_have_prefix = self._time != 0
+
+    def read(self, line: str) -> tuple[str | None, Identity, Numbers]:
+        """A row's time as text, the cells that name its GPU, and its numbers; or ValueError."""
+        stamp = None
+        if self._may_have_prefix:
+            while prefix := PREFIX.match(line):
+                stamp, line = prefix["stamp"], line[prefix.end() :]
+        cells = split_cells(line, self._delimiter)
+        if len(cells) != self._width:
+            cells = self._mend(line, cells)
+        if self._time is not None:
+            stamp = cells[self._time]
+        return stamp, self._identity(cells), tuple(map(getitem, self._cells, self._measures(cells)))
+
+    def stamp(self, text: str) -> Stamp:
+        if not self._elapsed:
+            return parse_stamp(text)
+        if not re.fullmatch(r"\d{1,10}([.,]\d+)?", text.strip(), re.ASCII):
+            raise ValueError(f"{text[:30]!r} is not a number of seconds")
+        return Stamp(float(text.replace(",", ".")), "relative")
+
+    def is_cut(self, line: str, before: str) -> bool:
+        """Whether the last line, which lacks its break, stops in the middle of a value."""
+        if not self._ends_in_a_measure:
+            return False
+        last, usual = (split_cells(text, self._delimiter)[-1].strip() for text in (line, before))
+        if not last:
+            return bool(usual)
+        if is_blank_cell(last) or is_blank_cell(usual):
+            return False
+        if self.header.format in (QUERY, TRACE):
+            # Only a unit that has gone missing shows it.
+            return last[-1].isdigit() and not usual[-1].isdigit()
+        if "." in usual:
+            return len(last.partition(".")[2]) < len(usual.partition(".")[2])
+        # dmon's values end where their column does.
+        return line.startswith(" ") and len(line.rstrip()) < len(before.rstrip())
+
+    def _mend(self, line: str, cells: list[str]) -> list[str]:
+        width = self._width
+        if self._delimiter is None:
+            # A wide value can run into a blank beside it.
+            cells = line.replace("N/A", " N/A ").split()
+        elif len(cells) > width and not "".join(cells[width:]).strip():
+            del cells[width:]
+        elif self._delimiter == "," and '"' not in line:
+            # nvidia-smi puts a blank after each delimiter, and a decimal comma has none.
+            cells = line.split(", ")
+        if len(cells) == width + 1 and self._time == 0 and PREFIX.fullmatch(cells[0]):
+            del cells[0]
+        if len(cells) != width:
+            found = len(split_cells(line, self._delimiter))
+            raise ValueError(f"{found} cells where the header has {width}")
+        return cells
+
+
+def _picker(places: Sequence[int]) -> _Picker:
+    if len(places) > 1:
+        return itemgetter(*places)
+    return lambda cells: tuple([cells[place] for place in places])

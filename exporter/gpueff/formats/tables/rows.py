@@ -1,0 +1,170 @@
+"""Sorts a log's lines into headers, rows and the rest."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from gpueff.errors import InputError
+from gpueff.formats.rounds import LogFacts, Numbers
+from gpueff.formats.stamps import PREFIX
+from gpueff.formats.tables.headers import (
+    Header,
+    delimiter_of,
+    given_header,
+    is_units_line,
+    parse_header,
+)
+from gpueff.formats.tables.layout import Identity, Layout
+
+_MOST_LAYOUTS = 32
+# Without a row by then, the file is refused rather than read to its end.
+_MOST_LINES_BEFORE_A_ROW = 20_000
+_LIKE_A_ROW = re.compile(r"""[\s"\[]*(\d|GPU|NVIDIA|Tesla)""")
+
+
+class Block(NamedTuple):
+    """The rows after a header, or after a line that holds only a date."""
+
+    layout: Layout
+    date: str | None
+
+
+class Row(NamedTuple):
+    block: Block
+    # Its place in the block, counting torn rows too.
+    position: int
+    stamp: str | None
+    identity: Identity
+    numbers: Numbers
+    line: int
+    text: str
+
+
+class RowReader:
+    def __init__(self, columns: str, facts: LogFacts) -> None:
+        self._facts = facts
+        self._given = given_header(columns) if columns else None
+        self._layouts: dict[Header, Layout] = {}
+        self._headers: dict[str, Header] = {}
+        self._block: Block | None = None
+        # A header counts once a row fits it: a torn one must not displace the one before.
+        self._proven: Block | None = None
+        self._waiting = self._given
+        self._date: str | None = None
+        self._position = 0
+        self._headerless_rows = 0
+
+    def rows(self, lines: Iterable[str]) -> Iterator[Row]:
+        facts, before = self._facts, ""
+        new_row = tuple.__new__
+        for number, line in enumerate(lines, 1):
+            block = self._block
+            try:
+                if block is None:
+                    raise ValueError("before any header")
+                parts = block.layout.read(line)
+                # A spreadsheet's empty row is nothing but delimiters.
+                if parts[2][0] is None and _is_empty(line):
+                    continue
+            except ValueError as error:
+                found = self._other_line(number, line, str(error))
+                if found is None:
+                    continue
+                block, parts = found
+            if facts.unterminated and block is self._proven and block.layout.is_cut(line, before):
+                facts.skip(number, line, "cut short")
+                continue
+            self._proven, self._date, before = block, None, line
+            yield new_row(Row, (block, self._position, *parts, number, line))
+            self._position += 1
+        if self._proven is None:
+            raise self.refusal()
+
+    def _other_line(
+        self, number: int, line: str, reason: str
+    ) -> tuple[Block, tuple[str | None, Identity, Numbers]] | None:
+        if self._proven is None and number > _MOST_LINES_BEFORE_A_ROW:
+            raise self.refusal()
+        prefix = PREFIX.match(line)
+        bare = (line[prefix.end() :] if prefix else line).lstrip("\ufeff")
+        if _is_empty(bare):
+            if prefix and self._block:
+                self._start(self._block.layout, prefix["stamp"])
+            self._date = prefix["stamp"] if prefix else self._date
+            return None
+        if header := self._header(bare):
+            self._waiting = None if header.delimiter != "" else header
+            if self._waiting is None:
+                self._start(self._layout(header), self._date)
+            else:
+                self._block = None
+            return None
+        if is_units_line(bare):
+            return None
+        for block in self._other_blocks(bare):
+            try:
+                parts = block.layout.read(line)
+            except ValueError as error:
+                reason = str(error) if self._block is None else reason
+                continue
+            self._block, self._waiting = block, None
+            return block, parts
+        if _LIKE_A_ROW.match(bare):
+            self._position += 1
+            self._headerless_rows += self._block is None
+        self._facts.skip(number, line, reason)
+        return None
+
+    def _other_blocks(self, bare: str) -> Iterator[Block]:
+        if self._waiting:
+            delimiter = self._waiting.delimiter
+            if delimiter == "":
+                several = len(self._waiting.columns) > 1
+                delimiter = delimiter_of(bare) if several else ";"
+            yield Block(self._layout(self._waiting._replace(delimiter=delimiter)), self._date)
+        elif self._proven and self._block and self._proven.layout is not self._block.layout:
+            yield self._proven
+
+    def _header(self, text: str) -> Header | None:
+        header = self._headers.get(text) or parse_header(text)
+        if header and len(self._headers) < _MOST_LAYOUTS:
+            self._headers[text] = header
+        return header
+
+    def _layout(self, header: Header) -> Layout:
+        if header not in self._layouts:
+            if len(self._layouts) >= _MOST_LAYOUTS:
+                self._layouts.clear()
+            self._layouts[header] = Layout(header, self._facts)
+        return self._layouts[header]
+
+    def _start(self, layout: Layout, date: str | None) -> None:
+        self._block, self._position = Block(layout, date), 0
+
+    def refusal(self) -> InputError:
+        """Why no row could be read."""
+        name, examples = self._facts.name, self._facts.skipped_examples
+        if self._block or self._waiting:
+            likely = [each for each in examples if _LIKE_A_ROW.match(each.text)] or examples
+            if not likely:
+                return InputError(f"{name}: the log has no rows")
+            under = "--columns" if self._waiting is self._given is not None else "its header"
+            first = likely[0]
+            return InputError(f"{name}: no row fits {under}; line {first.line}: {first.reason}")
+        if self._headerless_rows:
+            return InputError(
+                f"{name}: no header that gpueff knows, so the columns cannot be told; name them "
+                "with --columns, as in --columns timestamp,index,utilization.gpu,memory.used"
+            )
+        if not examples:
+            return InputError(f"{name}: the file is empty")
+        return InputError(
+            f"{name}: not a log that gpueff reads (a recording, nvidia-smi --query-gpu "
+            "--format=csv, nvidia-smi dmon, dcgmi dmon, or a dcgm-exporter page)"
+        )
+
+
+def _is_empty(line: str) -> bool:
+    return not line.strip(' \t,;|"')

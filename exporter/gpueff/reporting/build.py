@@ -1,0 +1,154 @@
+"""Feeds a log to the ledger, and reads the report off it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from gpueff.analysis import states
+from gpueff.analysis.findings import FINDING_ADVICE, current_findings
+from gpueff.analysis.ledger import Ledger
+from gpueff.analysis.peaks import Peak
+from gpueff.analysis.thresholds import Thresholds
+from gpueff.analysis.utilization import SIGNALS
+from gpueff.errors import InputError
+from gpueff.formats.rounds import LogFacts, Round
+from gpueff.model import UNATTRIBUTED, DeviceKey
+from gpueff.reporting.coalesce import FULL_RESOLUTION_ROWS, Coalescer
+from gpueff.reporting.missing import missing_signals
+from gpueff.reporting.report import GpuReport, LastingFinding, LogReport
+from gpueff.reporting.selection import Bound, Selection
+from gpueff.reporting.tally import Means, Tally
+from gpueff.reporting.totals import Totals
+from gpueff.reporting.verdicts import first_to_try, judge
+
+ENOUGH_SECONDS = 60.0
+
+
+class Scope(NamedTuple):
+    """What to report of a log, and by which limits."""
+
+    since: Bound | None = None
+    until: Bound | None = None
+    # Indexes; empty for all.
+    gpus: Collection[int] = ()
+    limits: Thresholds = Thresholds()
+    peaks: Mapping[str, Peak] | None = None
+    full_resolution_rows: int = FULL_RESOLUTION_ROWS
+
+
+def build_report(facts: LogFacts, rounds: Iterable[Round], scope: Scope) -> LogReport:
+    selection, fields, host = Selection(scope.since, scope.until), set[str](), Means()
+
+    def watched() -> Iterator[Round]:
+        seen = None
+        for each in selection.select(rounds, facts):
+            if each.fields is not seen:
+                fields.update(seen := each.fields)
+            if each.host:
+                host.add(each.seconds, each.host.items())
+            yield each
+
+    tallies = _book(watched(), scope)
+    chosen = [t for t in tallies if not scope.gpus or t.account.device.index in scope.gpus]
+    absent = set(scope.gpus) - {tally.account.device.index for tally in tallies}
+    if absent:
+        raise InputError(f"{facts.name}: --gpu: the log has no GPU {min(absent)}")
+    if not chosen:
+        raise InputError(f"{facts.name}: it holds no reading of a GPU")
+    several_nodes = len(set(facts.nodes.values())) > 1
+    gpus = [
+        (_gpu(tally, tallies, facts.nodes if several_nodes else {}, scope.limits), tally)
+        for tally in chosen
+    ]
+    gpus.sort(key=lambda pair: _order(pair[0]))
+    return LogReport(
+        facts,
+        selection.start,
+        selection.end,
+        selection.seconds,
+        selection.gap_seconds,
+        [gpu for gpu, _ in gpus],
+        host.result(),
+        list(_warnings(facts, selection.seconds, [gpu for gpu, _ in gpus])),
+        list(missing_signals(facts.format, gpus, fields)),
+    )
+
+
+def _order(gpu: GpuReport) -> tuple[str, int, int]:
+    return gpu.node, gpu.device.index, -1 if gpu.device.mig is None else gpu.device.mig
+
+
+def _book(rounds: Iterable[Round], scope: Scope) -> list[Tally]:
+    ledger = Ledger(scope.limits, scope.peaks, linger_seconds=math.inf)
+    coalescer = Coalescer(scope.limits, scope.peaks, scope.full_resolution_rows)
+    tallies: dict[DeviceKey, Tally] = {}
+    for tick, host in coalescer.ticks(rounds):
+        ledger.book(tick)
+        for key, findings in current_findings(ledger).items():
+            if key not in tallies:
+                tallies[key] = Tally(ledger.accounts[key])
+            tallies[key].observe(tick.seconds, findings, host)
+    for tally in tallies.values():
+        tally.course.observe(tally.seconds, tally.account.seconds, last=True)
+    return list(tallies.values())
+
+
+def _gpu(
+    tally: Tally, everything: Sequence[Tally], nodes: Mapping[str, str], limits: Thresholds
+) -> GpuReport:
+    account, device = tally.account, tally.account.device
+    parts = [tally]
+    if device.mig is None:
+        parts = [each for each in everything if each.account.device.uuid == device.uuid]
+    totals = sum((Totals.of(part.account.seconds) for part in parts), Totals())
+    shares = totals.states() or {states.UNKNOWN: 1.0}
+    verdicts = judge(tally, shares, limits, whole_card=len(parts) > 1)
+    blank = sum(part.blank_seconds * part.account.share for part in parts)
+    undecided = any(part.undecided_seconds for part in parts)
+    known = totals.capacity - blank > 1e-7 and tally.down_seconds < tally.seconds
+    allocated = min(1.0, totals.allocated / (totals.capacity - blank)) if known else None
+    scheduled = any(h.claim.scheduled for part in parts for h in part.account.holders.values())
+    holders = [
+        (holder, booked.seconds.reserved / (account.share or 1.0))
+        for holder, booked in account.holders.items()
+        if holder != UNATTRIBUTED
+    ]
+    return GpuReport(
+        device,
+        nodes.get(device.uuid, ""),
+        tally.seconds,
+        {"allocation": None if undecided else allocated} | {s: totals.mean(s) for s in SIGNALS},
+        min(1.0, totals.reserved / totals.capacity) if scheduled and totals.capacity else None,
+        allocated if undecided else None,
+        verdicts,
+        first_to_try(verdicts),
+        list(_findings(tally, limits)),
+        sorted(holders, key=lambda pair: -pair[1]),
+        account.health.energy_joules,
+        None if device.partitioned or len(parts) > 1 else tally.course,
+    )
+
+
+def _findings(tally: Tally, limits: Thresholds) -> Iterator[LastingFinding]:
+    # A link that wakes up reads slow for a moment; only an error counts however briefly it shows.
+    lasting = min(limits.window_seconds, tally.seconds) / 2
+    for name, (finding, seconds) in tally.findings.items():
+        if seconds >= lasting or name == "hardware_error":
+            yield LastingFinding(name, finding.evidence, FINDING_ADVICE[name], seconds)
+
+
+def _warnings(facts: LogFacts, seconds: float, gpus: Sequence[GpuReport]) -> Iterator[str]:
+    if round(seconds) < ENOUGH_SECONDS:
+        yield "There is under a minute of data: too little to judge by. Ten minutes are better."
+    if any(gpu.device.replayed for gpu in gpus):
+        yield "This was recorded from the demo or a replay, not from live GPUs."
+    if facts.exit_code:
+        yield f"The recorded command failed, with exit code {facts.exit_code}."
+    if facts.impossible_values:
+        yield (
+            f"Values that cannot be, such as a share above 100%: {facts.impossible_values}. "
+            "They count as not measured."
+        )
+    yield from facts.notes

@@ -1,0 +1,153 @@
+"""What moved between two reports, and whether by more than noise."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from statistics import fmean, variance
+from typing import Literal, NamedTuple
+
+from gpueff.errors import InputError
+from gpueff.reporting.report import FIGURES, GpuReport, LogReport
+
+# Readings a second apart are not independent, so noise is taken from the means of long stretches.
+_MOST_STRETCHES, _FEWEST_STRETCHES, _SHORTEST_STRETCH_SECONDS = 10, 3, 5.0
+# A steady load has next to no noise, and a move of under a point is still not worth a word.
+_LEAST_SHARE = 0.01
+# One run of each shows no spread. Runs of one script commonly differ by a few percent.
+ASSUMED_RUN_NOISE = 0.05
+# Student's t for 95%, two-sided, by degrees of freedom from 1.
+_T95 = (12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31, 2.26, 2.23, 2.20, 2.18, 2.16, 2.14, 2.13)
+
+Pairs = Sequence[tuple[float, float]]
+
+
+class Outcome(NamedTuple):
+    """Wall time or throughput: the only grounds on which a run is called better."""
+
+    measure: Literal["wall_seconds", "throughput"]
+    before: float
+    after: float
+    runs: int
+    # The change, as a share of `before`, that noise could explain.
+    noise: float
+
+    @property
+    def speedup(self) -> float:
+        ratio = self.after / self.before
+        return ratio if self.measure == "throughput" else 1 / ratio
+
+    @property
+    def verdict(self) -> Literal["better", "worse", "within_noise"]:
+        if abs(self.after / self.before - 1) <= self.noise:
+            return "within_noise"
+        return "better" if self.speedup > 1 else "worse"
+
+
+class Move(NamedTuple):
+    before: float | None
+    after: float | None
+    # Half the width of the change's 95% interval; None where the logs are too short to tell.
+    noise: float | None
+
+    @property
+    def change(self) -> float | None:
+        return None if self.before is None or self.after is None else self.after - self.before
+
+    @property
+    def beyond_noise(self) -> bool | None:
+        return None if self.change is None or self.noise is None else abs(self.change) > self.noise
+
+
+class GpuComparison(NamedTuple):
+    before: GpuReport
+    after: GpuReport
+    # By the keys of FIGURES.
+    moves: dict[str, Move]
+
+
+class Comparison(NamedTuple):
+    before: LogReport
+    after: LogReport
+    # The first is the one that counts.
+    outcomes: list[Outcome]
+    gpus: list[GpuComparison]
+    warnings: list[str]
+
+
+def compare(
+    before: LogReport,
+    after: LogReport,
+    throughputs: Pairs = (),
+    wall_times: Pairs = (),
+    *,
+    whole_runs: bool = True,
+) -> Comparison:
+    """`whole_runs` is False when only a part of each log is reported."""
+    warnings = [f"{r.facts.name}: {warning}" for r in (before, after) for warning in r.warnings]
+    walls = before.facts.wall_seconds, after.facts.wall_seconds
+    # A command that failed may have been quick for that very reason.
+    finished = before.facts.exit_code == after.facts.exit_code == 0
+    if not wall_times and walls[0] and walls[1] and finished and whole_runs:
+        wall_times = [(walls[0], walls[1])]
+    outcomes = [_outcome("throughput", throughputs)] if throughputs else []
+    outcomes += [_outcome("wall_seconds", wall_times)] if wall_times else []
+    pairs = _pairs(before.gpus, after.gpus)
+    if not pairs:
+        raise InputError(
+            f"{before.facts.name} and {after.facts.name} have no GPU number in common; "
+            "compare logs of the same GPUs, or of one GPU each"
+        )
+    for report, side in ((before, 0), (after, 1)):
+        alone = [gpu.name for gpu in report.gpus if not any(p[side] is gpu for p in pairs)]
+        if alone:
+            warnings.append(f"Only in {report.facts.name}: {', '.join(alone)}.")
+    models = {(b.device.model, a.device.model) for b, a in pairs}
+    warnings += [
+        f"The GPUs differ: {b}, then {a}." for b, a in sorted(models) if b and a and b != a
+    ]
+    gpus = [GpuComparison(b, a, {key: _move(b, a, key) for key in FIGURES}) for b, a in pairs]
+    return Comparison(before, after, outcomes, gpus, warnings)
+
+
+def _pairs(
+    before: Sequence[GpuReport], after: Sequence[GpuReport]
+) -> list[tuple[GpuReport, GpuReport]]:
+    if len(before) == len(after) == 1:
+        return [(before[0], after[0])]
+    later = {gpu.name: gpu for gpu in after}
+    return [(gpu, later[gpu.name]) for gpu in before if gpu.name in later]
+
+
+def _outcome(measure: Literal["wall_seconds", "throughput"], pairs: Pairs) -> Outcome:
+    before, after = zip(*pairs, strict=True)
+    noise = ASSUMED_RUN_NOISE if len(pairs) == 1 else _interval(before, after) / fmean(before)
+    return Outcome(measure, fmean(before), fmean(after), len(pairs), max(noise, _LEAST_SHARE))
+
+
+def _move(before: GpuReport, after: GpuReport, key: str) -> Move:
+    samples = _stretches(before, key), _stretches(after, key)
+    noise = None
+    if min(map(len, samples)) >= _FEWEST_STRETCHES:
+        noise = max(_LEAST_SHARE, _interval(*samples))
+    return Move(before.figures[key], after.figures[key], noise)
+
+
+def _stretches(gpu: GpuReport, key: str) -> list[float]:
+    if gpu.course is None or gpu.figures[key] is None:
+        return []
+    count = min(_MOST_STRETCHES, gpu.course.points, int(gpu.seconds / _SHORTEST_STRETCH_SECONDS))
+    parts = [part for part in gpu.course.parts(max(1, count)) if part.capacity > 0]
+    if key == "allocation":
+        return [part.allocated / part.capacity for part in parts]
+    return [mean for part in parts if (mean := part.mean(key)) is not None]
+
+
+def _interval(first: Sequence[float], second: Sequence[float]) -> float:
+    """Half the width of Welch's 95% interval for the difference of two means."""
+    errors = [(variance(values) / len(values), len(values)) for values in (first, second)]
+    total = sum(error for error, _ in errors)
+    if total < 1e-30:
+        return 0.0
+    freedom = 1 / sum((error / total) ** 2 / (count - 1) for error, count in errors)
+    return _T95[min(max(1, int(freedom + 1e-9)), len(_T95)) - 1] * math.sqrt(total)

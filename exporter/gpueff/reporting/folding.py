@@ -1,0 +1,120 @@
+"""Several rows of one device as one reading, from which the ledger books the same seconds.
+
+A mean of rows is as good as the rows wherever the ledger is linear. `kinds` tells apart the rows
+on different sides of each rule that is not, and only rows of one kind are folded together.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from operator import mul
+from typing import Any
+
+from gpueff.analysis.hardware import HARMFUL_MASK
+from gpueff.analysis.peaks import Peak
+from gpueff.analysis.thresholds import Thresholds
+from gpueff.analysis.utilization import Activity, is_allocated
+from gpueff.formats.rounds import HEALTH_FIELDS, Numbers, fill
+from gpueff.model import Reading
+
+_PROFILED = ("engine_active", "sm_active", "tensor_active", "dram_active")
+_COUNTED = ("utilization", *_PROFILED, "sm_clock_hertz")
+_AT_REST = Activity()
+
+# By field. Any, because a check on a whole column rules out None for each of its values.
+_Columns = dict[str, Sequence[Any]]
+
+
+class Rows:
+    """One device's rows, by column."""
+
+    def __init__(self, base: Reading, fields: Sequence[str], rows: Sequence[Numbers]) -> None:
+        self._base, self._fields, self._rows = base, fields, rows
+        self._columns: _Columns = {}
+        self._gappy: set[str] = set()
+        for name, column in zip(fields, zip(*rows, strict=True), strict=True):
+            if name in self._columns:
+                column = tuple(map(_greater, column, self._columns[name]))
+            missing = column.count(None)
+            if missing < len(column):
+                self._columns[name] = column
+                (self._gappy.add if missing else self._gappy.discard)(name)
+
+    def part(self, places: Sequence[int]) -> Rows:
+        return Rows(self._base, self._fields, [self._rows[place] for place in places])
+
+    def kinds(self, peak: Peak | None, limits: Thresholds) -> list[Hashable] | None:
+        """Each row's kind; None if all are of one."""
+        columns = self._columns
+        sides = [[v is None for v in columns[name]] for name in _COUNTED if name in self._gappy]
+        sides += [self._allocated(limits), self._stuck()]
+        if reasons := columns.get("clock_reasons"):
+            sides.append([bool(bits and bits & HARMFUL_MASK) for bits in reasons])
+        if peak and "tensor_active" in columns and "sm_clock_hertz" in columns:
+            # The MFU proxy needs a clock that runs, and stops at 1.
+            quote = peak.quote_clock_mhz * 1e6
+            pairs = zip(columns["tensor_active"], columns["sm_clock_hertz"], strict=True)
+            sides.append([bool(hz) and 1 + ((share or 0) * hz > quote) for share, hz in pairs])
+        mixed = [side for side in sides if side and side.count(side[0]) < len(side)]
+        return list(zip(*mixed, strict=True)) if mixed else None
+
+    def _allocated(self, limits: Thresholds) -> list[Any]:
+        memory: Sequence[Any] = self._columns.get("memory_used_bytes") or (None,) * len(self._rows)
+
+        def at_rest(used: float | None) -> bool | None:
+            return is_allocated(self._base._replace(memory_used_bytes=used), _AT_REST, limits)
+
+        if at_rest(None if "memory_used_bytes" in self._gappy else memory[0] and min(memory)):
+            return []
+        verdicts = {used: at_rest(used) for used in set(memory)}
+        kernel = "engine_active" if "engine_active" in self._columns else "utilization"
+        signs = [self._columns[name] for name in (kernel, *_PROFILED[1:]) if name in self._columns]
+        if "engine_active" in self._gappy and "utilization" in self._columns:
+            pairs = zip(signs[0], self._columns["utilization"], strict=True)
+            signs[0] = [utilization if engine is None else engine for engine, utilization in pairs]
+        idle = limits.idle_kernel
+        return [
+            verdicts[used] or max(filter(None, shares), default=0.0) >= idle or verdicts[used]
+            for used, *shares in zip(memory, *signs, strict=True)
+        ]
+
+    def _stuck(self) -> list[Any]:
+        columns = self._columns
+        profiled = [columns[name] for name in _PROFILED if name in columns]
+        if "utilization" not in columns or not profiled or all(profiled[0]):
+            return []
+        return [
+            bool(busy) and not any(shares) and fill(self._base, self._fields, row).profiling_stuck
+            for row, busy, *shares in zip(
+                self._rows, columns["utilization"], *profiled, strict=True
+            )
+        ]
+
+    def mean(self, weights: Sequence[float]) -> Reading:
+        """Exact for rows of one kind. Of health and throttle reasons it keeps the highest."""
+        columns, total = dict(self._columns), sum(weights)
+        kernel = "engine_active" if "engine_active" in columns else "utilization"
+        if kernel in columns and "sm_active" in columns and not self._gappy & {kernel, "sm_active"}:
+            columns[kernel] = tuple(map(max, columns[kernel], columns["sm_active"]))
+        means: dict[str, float] = {}
+        for name, column in columns.items():
+            gappy = name in self._gappy
+            if name in HEALTH_FIELDS or name == "clock_reasons":
+                means[name] = max(v for v in column if v is not None) if gappy else max(column)
+            elif gappy:
+                known = [(v, w) for v, w in zip(column, weights, strict=True) if v is not None]
+                means[name] = sum(v * w for v, w in known) / sum(w for _, w in known)
+            else:
+                # Rounding must not carry a mean past its rows, and so over a threshold.
+                mean = sum(map(mul, column, weights)) / total
+                means[name] = max(min(column), min(mean, max(column)))
+        both = {"tensor_active", "sm_clock_hertz"}
+        if means.get("tensor_active") and both <= means.keys() and not both & self._gappy:
+            # The clock that counts is the one at which the tensor cores worked.
+            work = map(mul, columns["tensor_active"], columns["sm_clock_hertz"])
+            means["sm_clock_hertz"] = sum(map(mul, work, weights)) / total / means["tensor_active"]
+        return fill(self._base, tuple(means), tuple(means.values()))
+
+
+def _greater(first: float | None, second: float | None) -> float | None:
+    return first if second is None or (first is not None and first > second) else second

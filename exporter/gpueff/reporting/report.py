@@ -1,0 +1,96 @@
+"""What a report says, in plain values that the terminal, JSON and HTML all show."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from gpueff.analysis.states import State
+from gpueff.formats.rounds import LogFacts
+from gpueff.model import Device, Holder
+from gpueff.reporting.totals import Course
+
+# The figures of a GPU, by their JSON key, in the order of the funnel.
+FIGURES = {
+    "allocation": "running an application",
+    "kernel": "kernels running",
+    "sm_active": "SMs active",
+    "tensor_active": "tensor cores active",
+    "mfu_proxy": "MFU proxy",
+    "dram_active": "DRAM active",
+}
+
+
+class Verdict(NamedTuple):
+    """One state that a GPU was in."""
+
+    state: State
+    share: float
+    evidence: str
+    advice: str
+    # What the host was doing meanwhile, if a recording tells and it matters.
+    host_cause: str | None = None
+
+
+class LastingFinding(NamedTuple):
+    name: str
+    evidence: str
+    advice: str
+    seconds: float
+
+
+class GpuReport(NamedTuple):
+    device: Device
+    node: str
+    seconds: float
+    # By the keys of FIGURES; None where not measured.
+    figures: Mapping[str, float | None]
+    reserved: float | None
+    # Where `allocation` cannot be told: the share of the time with activity.
+    least_allocation: float | None
+    # The longest first.
+    verdicts: list[Verdict]
+    try_first: Verdict
+    findings: list[LastingFinding]
+    # With the seconds for which each held it, the longest first.
+    holders: list[tuple[Holder, float]]
+    energy_joules: float | None
+    # None for a card in MIG mode, whose instances have theirs.
+    course: Course | None
+
+    @property
+    def name(self) -> str:
+        name = self.device.name
+        if self.device.index < 0:
+            name = f"MIG {self.device.mig}"
+        return f"{self.node} {name}" if self.node else name
+
+    @property
+    def state(self) -> State:
+        return self.verdicts[0].state
+
+    def funnel(self) -> dict[str, float | None]:
+        """By label. Reserved time is a step only where a scheduler made it differ."""
+        steps = {label: self.figures[key] for key, label in FIGURES.items()}
+        if self.reserved and self.reserved > (self.figures["allocation"] or 0.0) + 0.005:
+            return {"reserved": self.reserved, **steps}
+        return steps
+
+
+class Missing(NamedTuple):
+    signals: tuple[str, ...]
+    # What follows from that, and how to log them.
+    advice: str
+
+
+class LogReport(NamedTuple):
+    facts: LogFacts
+    # The times of the first and last row, on the log's clock.
+    start: float | None
+    end: float | None
+    seconds: float
+    gap_seconds: float
+    gpus: list[GpuReport]
+    host: Mapping[str, float]
+    warnings: list[str]
+    missing: list[Missing]

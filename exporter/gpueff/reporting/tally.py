@@ -1,0 +1,86 @@
+"""What a report needs of a device besides the ledger's counters, gathered tick by tick."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from gpueff.analysis.accounts import Account, Finding
+from gpueff.analysis.states import UNKNOWN, State
+from gpueff.analysis.utilization import Activity
+from gpueff.model import Reading
+from gpueff.reporting.totals import Course
+
+
+class Means:
+    """Time-weighted means by name, each over the time in which it was measured."""
+
+    def __init__(self) -> None:
+        self._sums: dict[str, list[float]] = {}
+
+    def add(self, seconds: float, values: Iterable[tuple[str, float | None]]) -> None:
+        sums = self._sums
+        for name, value in values:
+            if value is not None:
+                entry = sums.get(name) or sums.setdefault(name, [0.0, 0.0])
+                entry[0] += value * seconds
+                entry[1] += seconds
+
+    def result(self) -> dict[str, float]:
+        return {name: total / seconds for name, (total, seconds) in self._sums.items()}
+
+
+@dataclass
+class Spell:
+    """All the time that a device spent in one state."""
+
+    # The last one.
+    reading: Reading
+    activity: Means = field(default_factory=Means)
+    host: Means = field(default_factory=Means)
+
+
+@dataclass
+class Tally:
+    account: Account
+    seconds: float = 0.0
+    # Nothing ran, and the log cannot tell whether anything held the device.
+    undecided_seconds: float = 0.0
+    # The device answered, and the log has no sign of use or rest.
+    blank_seconds: float = 0.0
+    down_seconds: float = 0.0
+    spells: dict[State, Spell] = field(default_factory=dict)
+    # By name: the last evidence, and how long it held.
+    findings: dict[str, tuple[Finding, float]] = field(default_factory=dict)
+    course: Course = field(default_factory=Course)
+
+    def observe(
+        self, seconds: float, findings: Iterable[Finding], host: Mapping[str, float] | None
+    ) -> None:
+        """Call once after each tick that the ledger booked for this device."""
+        account, reading = self.account, self.account.reading
+        self.seconds += seconds
+        if not reading.up:
+            self.down_seconds += seconds
+        elif account.allocated is None and _shows_activity(reading):
+            self.undecided_seconds += seconds
+        elif account.allocated is None or (reading.device.partitioned and account.state is UNKNOWN):
+            self.blank_seconds += seconds
+        spell = self.spells.get(account.state)
+        if spell is None:
+            spell = self.spells[account.state] = Spell(reading)
+        spell.reading = reading
+        spell.activity.add(seconds, zip(Activity._fields, account.mean, strict=True))
+        if host:
+            spell.host.add(seconds, host.items())
+        for finding in findings:
+            _, so_far = self.findings.get(finding.name, (finding, 0.0))
+            self.findings[finding.name] = finding, so_far + seconds
+        self.course.observe(self.seconds, account.seconds)
+
+
+def _shows_activity(reading: Reading) -> bool:
+    return any(
+        getattr(reading, name) is not None
+        for name in ("utilization", "engine_active", "sm_active", "tensor_active", "dram_active")
+    )

@@ -1,0 +1,105 @@
+"""A device's counters at one moment, and their course through a log."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from itertools import pairwise
+from operator import add, sub
+
+from gpueff.analysis.accounts import Seconds
+from gpueff.analysis.states import STATES, State
+from gpueff.analysis.utilization import SIGNALS
+
+_MOST_POINTS = 800
+_ACTIVE, _MEASURED, _STATES = 3, 3 + len(SIGNALS), 3 + 2 * len(SIGNALS)
+# Less than this is the rounding of a difference, not time.
+_NO_SECONDS = 1e-7
+
+
+class Totals:
+    """GPU-seconds as one vector, so that any stretch is a difference and a card is a sum."""
+
+    __slots__ = ("values",)
+
+    def __init__(self, values: Sequence[float] = (0.0,) * (_STATES + len(STATES))) -> None:
+        self.values = values
+
+    @classmethod
+    def of(cls, booked: Seconds) -> Totals:
+        active = (booked.active.get(signal, 0.0) for signal in SIGNALS)
+        measured = (
+            booked.measured_reserved.get(signal, 0.0) + booked.measured_free.get(signal, 0.0)
+            for signal in SIGNALS
+        )
+        states = (booked.states[name] for name in STATES)
+        return cls(
+            (booked.capacity, booked.reserved, booked.allocated, *active, *measured, *states)
+        )
+
+    def __add__(self, other: Totals) -> Totals:
+        return Totals(tuple(map(add, self.values, other.values)))
+
+    def __sub__(self, other: Totals) -> Totals:
+        return Totals(tuple(map(sub, self.values, other.values)))
+
+    @property
+    def capacity(self) -> float:
+        return self.values[0]
+
+    @property
+    def reserved(self) -> float:
+        return self.values[1]
+
+    @property
+    def allocated(self) -> float:
+        return self.values[2]
+
+    def mean(self, signal: str) -> float | None:
+        place = SIGNALS.index(signal)
+        measured = self.values[_MEASURED + place]
+        return min(1.0, self.values[_ACTIVE + place] / measured) if measured > _NO_SECONDS else None
+
+    def states(self) -> dict[State, float]:
+        """The share of each state that occurred, the longest first."""
+        pairs = zip(STATES.values(), self.values[_STATES:], strict=True)
+        return {
+            state: min(1.0, seconds / self.capacity)
+            for state, seconds in sorted(pairs, key=lambda pair: -pair[1])
+            if seconds > _NO_SECONDS
+        }
+
+
+class Course:
+    """Totals at a bounded number of moments. The longer the log, the further apart they are."""
+
+    def __init__(self) -> None:
+        self._seconds, self._totals = [0.0], [Totals()]
+        self._spacing = 0.0
+
+    def observe(self, seconds: float, booked: Seconds, *, last: bool = False) -> None:
+        since = seconds - self._seconds[-1]
+        if since <= 0 or (since < self._spacing and not last):
+            return
+        self._seconds.append(seconds)
+        self._totals.append(Totals.of(booked))
+        if len(self._seconds) > _MOST_POINTS and not last:
+            del self._seconds[1::2], self._totals[1::2]
+            self._spacing = seconds / len(self._seconds)
+
+    @property
+    def points(self) -> int:
+        return len(self._seconds) - 1
+
+    def parts(self, count: int) -> list[Totals]:
+        """The log cut into that many equal stretches."""
+        length = self._seconds[-1]
+        cuts = [self._at(length * step / count) for step in range(count + 1)]
+        return [later - earlier for earlier, later in pairwise(cuts)]
+
+    def _at(self, seconds: float) -> Totals:
+        place = min(max(1, bisect_left(self._seconds, seconds)), len(self._seconds) - 1)
+        start, end = self._seconds[place - 1 : place + 1]
+        share = (seconds - start) / (end - start)
+        pairs = zip(self._totals[place - 1].values, self._totals[place].values, strict=True)
+        return Totals([earlier + (later - earlier) * share for earlier, later in pairs])

@@ -1,0 +1,65 @@
+"""Each state of a GPU with its evidence and advice, and which of them to act on first."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from gpueff.analysis import states
+from gpueff.analysis.evidence import evidence
+from gpueff.analysis.states import Group, State
+from gpueff.analysis.thresholds import Thresholds
+from gpueff.analysis.utilization import Activity
+from gpueff.reporting.host_causes import starvation_cause
+from gpueff.reporting.report import Verdict
+from gpueff.reporting.tally import Spell, Tally
+
+# A shorter loss, such as a job's start-up, is listed but does not lead.
+_WORTH_ACTING_ON = 0.15
+_LOG_MORE = "Log the missing signals, named below."
+
+
+def judge(
+    tally: Tally, shares: Mapping[State, float], limits: Thresholds, *, whole_card: bool
+) -> list[Verdict]:
+    if whole_card:
+        whole = "The whole card: its MIG instances by their size, and the slices outside them."
+        if states.UNKNOWN in shares:
+            whole += " Its figures are of the part that was measured."
+        advice = "See each instance."
+        return [Verdict(state, share, whole, advice) for state, share in shares.items()]
+    return [_verdict(tally, state, share, limits) for state, share in shares.items()]
+
+
+def first_to_try(verdicts: Sequence[Verdict]) -> Verdict:
+    """The longest state that names a loss; else the longest of all."""
+    losses = (Group.WASTED, Group.COULD_BE_FASTER)
+    return next(
+        (v for v in verdicts if v.state.group in losses and v.share >= _WORTH_ACTING_ON),
+        verdicts[0],
+    )
+
+
+def _verdict(tally: Tally, state: State, share: float, limits: Thresholds) -> Verdict:
+    spell = tally.spells.get(state) or Spell(tally.account.reading)
+    mean, reading = Activity(**spell.activity.result()), spell.reading
+    said, advice = evidence(state, mean, reading), state.advice
+    if state is states.FREE and reading.processes is None:
+        said = "No memory is held and nothing runs. The log shows no process or job."
+    elif state is states.UNKNOWN and reading.up:
+        advice = _LOG_MORE
+        if tally.undecided_seconds > tally.blank_seconds:
+            said = "Nothing runs. Without used memory, a free GPU and a held one look alike."
+        elif mean.sm_active is not None or mean.tensor_active is not None:
+            said = "Next to nothing runs on the SMs, and kernel time is not measured."
+    elif state is states.BUSY and None in (mean.sm_active, mean.dram_active, mean.fp32_active):
+        advice = _LOG_MORE
+        if mean.kernel is not None and limits.idle_kernel <= mean.kernel < limits.starved_kernel:
+            advice = (
+                "The GPU waits between kernels, for its input or for their launch: check the data "
+                "loader and the batch size. The missing signals, named below, tell which."
+            )
+    elif state is states.BUSY:
+        advice = "No single limit stands out, so use a profiler."
+    elif state is states.STARVED and (cause := starvation_cause(spell.host.result())):
+        return Verdict(state, share, f"{said} {cause.evidence}", cause.advice, cause.name)
+    return Verdict(state, share, said, advice)
