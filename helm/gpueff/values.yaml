@@ -19,7 +19,8 @@ port: 19400
 # listen, demo, kubelet_socket, kubernetes_api, node_name and web_config_file from other values.
 config: {}
 
-# For mode dcgm-exporter: the text of a counters file. Empty means NVIDIA's default set.
+# The text of a dcgm-exporter counters file. In mode dcgm-exporter it replaces NVIDIA's default set;
+# in the others it adds those series to gpueff's own.
 dcgmCounters: ""
 
 # What the pod may reach. With all of it off it runs as uid 65532 and fits Pod Security "restricted".
@@ -113,7 +114,7 @@ networkPolicy:
       podSelector:
         matchLabels:
           app.kubernetes.io/name: prometheus
-  # Empty allows no egress, unless the exporter reads the API server or DCGM: then it allows all.
+  # Empty allows no egress; or all, with access.kubernetesApi, config.dcgm or config.dcgm_exporter_url.
   egress: []
 
 # The pods go to nodes that match any one of these, unless nodeSelector or affinity.nodeAffinity

@@ -1,4 +1,4 @@
-import threading
+import contextlib
 from types import SimpleNamespace
 
 import pytest
@@ -7,6 +7,7 @@ import yaml
 from gpueff.config.values import Address
 from gpueff.serving.http import HttpServer, Response
 from gpueff.serving.web_config import open_gate
+from tests.deploy.clients import in_process
 from tests.deploy.pki import issue
 
 
@@ -44,7 +45,6 @@ def web_config(tmp_path):
 @pytest.fixture
 def guarded(web_config):
     """Starts the real HTTP server behind a web config, in this process, and gives its port."""
-    servers = []
     routes = {
         "/metrics": lambda _: Response(200, b"data\n"),
         "/health": lambda _: Response(200, b"OK"),
@@ -52,11 +52,7 @@ def guarded(web_config):
 
     def start(**sections):
         server = HttpServer(Address("127.0.0.1", 0), routes, open_gate(web_config(**sections)))
-        servers.append(server)
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        return server.address.port
+        return stack.enter_context(in_process(server))
 
-    yield start
-    for server in servers:
-        server.shutdown()
-        server.server_close()
+    with contextlib.ExitStack() as stack:
+        yield start

@@ -1,7 +1,6 @@
 """Certificates and password hashes for tests, made by openssl and bcrypt."""
 
 import base64
-import http.client
 import ssl
 import subprocess
 from typing import NamedTuple
@@ -45,28 +44,3 @@ def trusting(ca, client=None):
     if client:
         context.load_cert_chain(*client)
     return context
-
-
-def connect(port, context=None):
-    if context:
-        return http.client.HTTPSConnection("127.0.0.1", port, context=context, timeout=30)
-    return http.client.HTTPConnection("127.0.0.1", port, timeout=30)
-
-
-def ask(connection, path, headers=None):
-    """The response with its `body`, or None if the server ended the connection."""
-    try:
-        connection.request("GET", path, headers=headers or {})
-        response = connection.getresponse()
-        response.body = response.read()
-    except (ssl.SSLError, ConnectionError):
-        return None
-    return response
-
-
-def fetch(port, path, context=None, headers=None):
-    connection = connect(port, context)
-    try:
-        return ask(connection, path, headers)
-    finally:
-        connection.close()

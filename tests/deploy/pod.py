@@ -9,7 +9,7 @@ import ssl
 import subprocess
 from pathlib import Path
 
-from tests.deploy.pki import connect, fetch
+from tests.deploy.clients import connect, fetch
 from tests.support import GPUEFF, eventually, free_port
 
 NODE = "gpu-1"

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from tests.deploy.chart import CHART, EXAMPLES, Release, helm
-from tests.deploy.pki import fetch
+from tests.deploy.clients import fetch
 from tests.deploy.pod import LocalPod
 from tests.kube import Cluster
 from tests.support import Samples, eventually
@@ -158,9 +158,8 @@ def test_the_api_server_accepts_an_example_with_every_switch_on(cluster, example
         example,
         name="a-release-whose-name-is-as-long-as-helm-lets-it-be-00",
         access={"hostPID": True, "migMonitoring": True, "kubernetesApi": True},
-        prometheusRule=on,
         networkPolicy=on,
-        dashboards=on,
+        **({} if example.stem == "stand-in" else {"prometheusRule": on, "dashboards": on}),
     )
     listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": release.objects})
     options = ("--dry-run=server", "--validate=strict", "-o", "name", "-f", "-")

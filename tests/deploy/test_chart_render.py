@@ -54,12 +54,13 @@ def test_each_switch_adds_its_access_except_in_a_demo():
 
 def test_a_users_security_settings_go_over_the_charts():
     release = Release(
-        podSecurityContext={"runAsUser": 7, "runAsNonRoot": False},
+        podSecurityContext={"runAsUser": 7, "runAsNonRoot": False, "runAsGroup": None},
         securityContext={"readOnlyRootFilesystem": False, "capabilities": {"add": ["SYS_ADMIN"]}},
         access={"kubelet": False},
     )
     assert release.pod["securityContext"]["runAsUser"] == 7
     assert release.pod["securityContext"]["runAsNonRoot"] is False
+    assert "runAsGroup" not in release.pod["securityContext"]
     context = release.container["securityContext"]
     assert context["readOnlyRootFilesystem"] is False
     assert context["capabilities"] == {"add": ["SYS_ADMIN"], "drop": ["ALL"]}
@@ -117,7 +118,9 @@ def test_egress_is_closed_unless_the_exporter_needs_it():
             "kubelet has no certificate",
         ),
         ({"config": {"team_label": "team"}}, "need access.kubernetesApi"),
-        ({"dcgmCounters": "x"}, "needs mode: dcgm-exporter"),
+        ({"dcgmCounters": "x", "config": {"dcgm_series": "default"}}, "set one of them"),
+        ({"mode": "dcgm-exporter", "config": {"interval": 2}}, "are for mode serve"),
+        ({"mode": "dcgm-exporter", "dashboards": {"enabled": True}}, "need gpueff's own series"),
     ],
 )
 def test_refused(values, message):

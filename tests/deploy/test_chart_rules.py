@@ -41,7 +41,7 @@ def test_each_dashboard_is_a_config_map_for_the_sidecar():
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
 def test_an_examples_rules_pass_promtool(example, tmp_path):
-    write_rules(tmp_path, Release(example, prometheusRule=ON))
+    write_rules(tmp_path, Release(example, prometheusRule=ON, mode="serve"))
     promtool(tmp_path, "check", "rules", "rules.yaml")
 
 

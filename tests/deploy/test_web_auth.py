@@ -6,7 +6,8 @@ import bcrypt
 import pytest
 
 from gpueff.serving.web_config import passwords
-from tests.deploy.pki import basic, fetch, hashed
+from tests.deploy.clients import fetch
+from tests.deploy.pki import basic, hashed
 
 USERS = {"alice": hashed("a"), "bob": hashed("b")}
 
@@ -94,7 +95,7 @@ def test_the_rate_limit_counts_neither_strangers_nor_probes(guarded):
 
 
 def test_headers_go_on_answers_and_refusals(guarded):
-    added = {"X-Frame-Options": "deny", "X-XSS-Protection": 0}
+    added = {"X-Frame-Options": "DENY", "X-XSS-Protection": 0}
     port = guarded(basic_auth_users=USERS, http_server_config={"headers": added})
     for credentials in ({}, basic("alice", "a")):
         sent = fetch(port, "/metrics", headers=credentials).headers

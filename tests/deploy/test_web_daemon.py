@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.deploy.pki import basic, fetch, hashed, trusting
+from tests.deploy.clients import fetch
+from tests.deploy.pki import basic, hashed, trusting
 from tests.prometheus import running_prometheus, scrape_job
 from tests.support import eventually, run_gpueff
 

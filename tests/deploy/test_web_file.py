@@ -83,9 +83,10 @@ def test_an_encrypted_key_is_refused_without_a_prompt(web_config, pki, tmp_path)
         open_gate(web_config(tls_server_config=pki.tls | {"key_file": "locked.key"}))
 
 
-def test_an_empty_file_is_plain_http(tmp_path):
+def test_an_empty_file_is_plain_http_with_a_warning(tmp_path, caplog):
     (tmp_path / "web.yaml").touch()
     assert open_gate(tmp_path / "web.yaml").scheme == "http"
+    assert "neither TLS nor a password" in caplog.text
 
 
 def test_allowing_http2_is_answered_in_the_log(web_config, caplog):

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.deploy.pki import ask, connect, fetch, issue, trusting
+from tests.deploy.clients import ask, connect, fetch
+from tests.deploy.pki import issue, trusting
 
 
 def handshake(port, context):

@@ -25,8 +25,16 @@
 {{- fail "web.basicAuthUsers needs scrape.basicAuth, or Prometheus cannot scrape: see examples/tls.yaml" }}
 {{- end }}
 {{- end }}
-{{- if and $v.dcgmCounters (ne $v.mode "dcgm-exporter") }}
-{{- fail "dcgmCounters needs mode: dcgm-exporter" }}
+{{- if and $v.dcgmCounters $v.config.dcgm_series }}
+{{- fail "dcgmCounters and config.dcgm_series both choose dcgm-exporter's series: set one of them" }}
+{{- end }}
+{{- if eq $v.mode "dcgm-exporter" }}
+{{- if or $v.config $v.readyOnlyWithGpu }}
+{{- fail "config and readyOnlyWithGpu are for mode serve: give the stand-in its flags in extraArgs" }}
+{{- end }}
+{{- if or $v.prometheusRule.enabled $v.dashboards.enabled }}
+{{- fail "the rules and dashboards need gpueff's own series: use mode serve with config.dcgm_series=default, which gives both kinds" }}
+{{- end }}
 {{- end }}
 {{- if ne $v.mode "demo" }}
 {{- if and (or $v.config.team_label $v.config.pod_labels) (not $v.access.kubernetesApi) }}

@@ -27,6 +27,9 @@
 - serve
 - --listen=:{{ .Values.port }}
 - --config=/etc/gpueff/config/config.yaml
+{{- if .Values.dcgmCounters }}
+- --dcgm-series=/etc/gpueff/config/counters.csv
+{{- end }}
 {{- if eq .Values.mode "demo" }}
 - --demo
 {{- end }}
@@ -87,7 +90,7 @@ tcpSocket:
   port: metrics
 {{- else -}}
 httpGet:
-  path: {{ if .gpu }}/readyz{{ else if eq $values.mode "dcgm-exporter" }}/health{{ else }}/healthz{{ end }}
+  path: {{ if eq $values.mode "dcgm-exporter" }}/health{{ else if .gpu }}/readyz{{ else }}/healthz{{ end }}
   port: metrics
   scheme: {{ if $values.web.tls.secretName }}HTTPS{{ else }}HTTP{{ end }}
 {{- end }}

@@ -99,7 +99,7 @@ def _http_headers(value: object) -> dict[str, str]:
 
 def _header(name: str, value: object) -> str:
     if _HEADERS[name]:
-        return values.one_of(*_HEADERS[name])(value)
+        return values.one_of(*_HEADERS[name])(values.text(value).lower())
     text = (str(value) if type(value) is int else values.text(value)).strip()
     if not (text.isascii() and text.isprintable()):
         raise ValueError("must be one line of ASCII text")

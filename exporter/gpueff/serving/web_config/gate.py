@@ -29,7 +29,10 @@ _TOO_MANY = Response(429, b"too many requests\n", headers={"Retry-After": "5"})
 
 def open_gate(path: Path) -> Gate:
     """Raises InputError unless every setting in the file can be enforced."""
-    return _WebGate(WatchedConfig(path))
+    config = WatchedConfig(path)
+    if not (config.current().tls or config.current().users):
+        log.warning("%s asks for neither TLS nor a password", path)
+    return _WebGate(config)
 
 
 class _WebGate:
