@@ -1,0 +1,1 @@
+"""The two ways to read DCGM: its library, and the page of a dcgm-exporter."""
