@@ -6,8 +6,6 @@ import json
 import logging
 import socket
 import threading
-import time
-from collections.abc import Iterator
 from typing import Any, TextIO
 
 import click
@@ -20,7 +18,7 @@ from gpueff.config.settings import Settings
 from gpueff.errors import InputError, SourceError
 from gpueff.remote import Remote, tls_context
 from gpueff.serving.node import Node, NodeSummary
-from gpueff.top.feeds import daemon_summaries, daemon_summary, local_summaries
+from gpueff.top.feeds import daemon_summaries, daemon_summary, local_summaries, sound_summary
 from gpueff.top.screen import Feed, show_live
 from gpueff.views.terminal import open_console, printable
 from gpueff.views.top import page_lines
@@ -67,8 +65,7 @@ def command(url: str | None, once: bool, as_json: bool, **flags: Any) -> None:
         if live:
             show_live(console, title, feed)
             leave(0)
-        summaries = feed(threading.Event())
-        summary = _sound_summary(summaries, settings)
+        summary = sound_summary(feed(threading.Event()), settings.thresholds.window_seconds)
     if as_json:
         click.echo(json.dumps(summary, indent=2))
     else:
@@ -109,15 +106,3 @@ def _local_feed(settings: Settings) -> Feed:
     inputs = open_inputs(settings)
     node = Node(settings, inputs.source.status, inputs.attributor.status)
     return lambda stop: local_summaries(node, inputs.ticks(stop))
-
-
-def _sound_summary(summaries: Iterator[NodeSummary], settings: Settings) -> NodeSummary:
-    """The first that covers half a window: one reading cannot tell a gap from idleness."""
-    enough = settings.thresholds.window_seconds / 2
-    deadline = time.monotonic() + enough
-    for summary in summaries:
-        if summary["window_seconds"] >= enough:
-            break
-        if not summary["gpus"] and time.monotonic() > deadline:
-            break
-    return summary

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from typing import cast
 
@@ -10,6 +11,10 @@ from gpueff.errors import SourceError
 from gpueff.model import Tick
 from gpueff.remote import RefusedError, Remote
 from gpueff.serving.node import Node, NodeSummary
+from gpueff.sources.guard import HungError
+
+# Without persistence mode, a sound driver can take this long to start.
+_SLOW_START_SECONDS = 15.0
 
 
 def local_summaries(node: Node, ticks: Iterable[Tick]) -> Iterator[NodeSummary]:
@@ -21,6 +26,17 @@ def local_summaries(node: Node, ticks: Iterable[Tick]) -> Iterator[NodeSummary]:
         seconds = seconds + tick.seconds if summary["gpus"] else 0.0
         summary["window_seconds"] = min(summary["window_seconds"], seconds)
         yield summary
+
+
+def sound_summary(summaries: Iterator[NodeSummary], window_seconds: float) -> NodeSummary:
+    """The first that covers half a window, since one reading cannot tell a gap from idleness."""
+    began = time.monotonic()
+    while (summary := next(summaries))["window_seconds"] < window_seconds / 2:
+        starting = any(str(HungError()) in problem for problem in summary["problems"])
+        patience = _SLOW_START_SECONDS if starting else window_seconds / 2
+        if not summary["gpus"] and time.monotonic() - began > patience:
+            break
+    return summary
 
 
 def daemon_summary(daemon: Remote) -> NodeSummary:
