@@ -215,6 +215,16 @@ def test_a_service_accounts_token_is_read_anew(cluster, tmp_path, monkeypatch, n
     watch.close()
 
 
+def test_a_version_that_has_expired_is_listed_again(cluster, node, monkeypatch):
+    cluster.apply(bare_pod("missed", node))
+    stale, real = [("1", {})], Watch._list
+    monkeypatch.setattr(Watch, "_list", lambda *given: stale.pop() if stale else real(*given))
+    watch = watch_pods(from_kubeconfig(cluster.kubeconfig), node)
+    assert [each.name for each in eventually(watch.value).values()] == ["missed"]
+    assert watch.status().errors == 0
+    watch.close()
+
+
 def test_certificates_of_both_sides(cluster, tmp_path, node):
     make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=someone"
     command = [program("openssl"), *make.split(), "-keyout", "key.pem", "-out", "own.pem"]

@@ -1,9 +1,13 @@
 """Pods from a mock kubelet, without the API server."""
 
+import threading
+from contextlib import closing
+
 import grpc
 import pytest
 
-from gpueff.attribution.kubelet import list_allocations
+from gpueff.attribution import feed
+from gpueff.attribution.kubelet import Kubelet, list_allocations
 from gpueff.errors import SourceError
 from gpueff.model import Claim, Holder
 from tests.attribution.scene import by, card, pod_uid, settled, status_of
@@ -182,3 +186,28 @@ def test_reported_holders_count_only_while_the_kubelet_is_silent(attribute, kube
     assert (claim.holder.team, claim.replicas, claim.utilization) == ("nlp", 2, 0.4)
     kubelet.start()
     settled(attributor, [card(0)], "workload", [])
+
+
+def test_a_process_that_dcgm_exporter_has_yet_to_report_is_unattributed(attribute, proc):
+    reported = {("GPU-1", None): (Claim(Holder("a", "pod", namespace="ml", pod="a")),)}
+    reading = card(0, proc.add_in_pod(1, pod_uid("b")))
+    assert list(figures(attribute(lambda: reported), reading, "workload")) == ["unattributed"]
+    assert list(figures(attribute(dict), reading, "workload")) == ["python"]
+
+
+def test_a_kubelet_that_restarts_between_two_calls_is_no_failure(kubelet):
+    with closing(Kubelet(kubelet.socket)) as client:
+        for name in ("first", "second"):
+            kubelet.pods = [pod(name, "GPU-0")]
+            assert [client.allocations()[0].pod for _ in range(3)] == [name] * 3
+            kubelet.stop()
+            kubelet.start()
+
+
+def test_a_read_that_never_returns_is_a_failure(monkeypatch):
+    monkeypatch.setattr(feed, "_HUNG_SECONDS", 0.05)
+    answer = threading.Event()
+    with closing(feed.Poller("folder", answer.wait, 3600, grace=0)) as poller:
+        eventually(lambda: poller.value() or "hangs" in poller.status().problem)
+        answer.set()
+        eventually(lambda: poller.up)

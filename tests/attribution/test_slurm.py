@@ -133,7 +133,7 @@ def test_reported_jobs_are_named_like_any_other(attribute):
 
 
 def test_files_as_people_and_tools_leave_them(mapping):
-    (mapping / "0").write_bytes(b"\xef\xbb\xbf5\r\n\r\n# note\r\n  7 \r\n5")
+    (mapping / "0").write_bytes(b"\xef\xbb\xbf5\r\n\r\n# note\r\n  7 \r5")
     (mapping / "1").write_text("")
     (mapping / "2").write_text("../0\n")
     (mapping / "details" / "5").write_bytes(b"account = a=b\r\nname=x\naccount=other\nnew=key\n")

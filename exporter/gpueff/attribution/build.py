@@ -63,12 +63,15 @@ def _kubelet(settings: Settings) -> Feed[Sequence[Allocation]] | None:
     socket = settings.kubelet_socket
     if not socket:
         return None
-    from gpueff.attribution.kubelet import list_allocations
+    from gpueff.attribution.kubelet import Kubelet
+
+    kubelet = Kubelet(socket)
 
     def read() -> Sequence[Allocation]:
-        return [each for each in list_allocations(socket) if _is_gpu(each, settings)]
+        return [each for each in kubelet.allocations() if _is_gpu(each, settings)]
 
-    return Poller("kubelet", read, settings.attribution_interval, settings.attribution_grace)
+    timing = settings.attribution_interval, settings.attribution_grace
+    return Poller("kubelet", read, *timing, release=kubelet.close)
 
 
 def _is_gpu(allocation: Allocation, settings: Settings) -> bool:

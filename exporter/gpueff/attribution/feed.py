@@ -88,9 +88,16 @@ class Feed(Generic[T]):
 
 
 class Poller(Feed[T]):
-    def __init__(self, name: str, read: Callable[[], T], interval: float, grace: float) -> None:
+    def __init__(
+        self,
+        name: str,
+        read: Callable[[], T],
+        interval: float,
+        grace: float,
+        release: Callable[[], None] = lambda: None,
+    ) -> None:
         super().__init__(name, grace)
-        self._read, self._interval = read, interval
+        self._read, self._interval, self._release = read, interval, release
         self._reading_since: float | None = None
         self._woken = threading.Event()
         threading.Thread(target=self._run, name=name, daemon=True).start()
@@ -120,3 +127,4 @@ class Poller(Feed[T]):
             self._reading_since = None
             if not self.closed.is_set():
                 self._woken.wait(self._interval)
+        self._release()

@@ -67,5 +67,5 @@ def _lines(path: Path) -> list[str]:
         return []
     if len(content) > _MOST_BYTES or b"\0" in content:
         raise OSError(0, "it is not a short text file", os.fspath(path))
-    lines = (line.strip() for line in content.decode("utf-8-sig", "replace").split("\n"))
+    lines = (line.decode("utf-8-sig", "replace").strip() for line in content.splitlines())
     return [line for line in lines if line and not line.startswith("#")]

@@ -33,10 +33,10 @@ class Access:
     verify: bool = True
 
     def headers(self) -> dict[str, str]:
-        token = _content(self.token).decode("ascii").strip()
+        token = _content(self.token).decode("ascii", "replace").strip()
         # http.client would refuse it too, but with the token in its message.
-        if not token.isprintable():
-            raise ValueError("the token is not one line of text")
+        if not (token.isascii() and token.isprintable()):
+            raise ValueError("the token is not one line of ASCII text")
         return {"Authorization": f"Bearer {token}"} if token else {}
 
     def tls(self) -> ssl.SSLContext:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Iterator
+from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -54,33 +55,71 @@ class Allocation(NamedTuple):
 
 
 def list_allocations(socket: Path, timeout: float = 10.0) -> list[Allocation]:
-    """Every device of every vendor that a container has, sorted by pod. Raises SourceError.
-
-    Each call connects anew, so the socket may come late or be recreated.
-    """
-    try:
-        reply = asyncio.run(asyncio.wait_for(_call(socket), timeout))
-    except FileNotFoundError:
-        problem = "there is no such socket; mount the kubelet's pod-resources folder"
-    except PermissionError:
-        problem = "permission denied; the socket is open to uid 0 only"
-    except ConnectionRefusedError:
-        problem = "nothing listens there: the kubelet is down, or that is not a socket"
-    except asyncio.TimeoutError:
-        problem = f"no answer in {timeout:g} s"
-    except GRPCError as error:
-        problem = f"{error.status.name}: {error.message}"
-    except (OSError, DecodeError, ProtocolError, StreamTerminatedError) as error:
-        problem = getattr(error, "strerror", None) or str(error) or type(error).__name__
-    else:
-        return sorted(_allocations(reply), key=lambda allocation: allocation[:5])
-    raise SourceError(f"The kubelet at {socket} gives no pods: {problem}.")
+    """Every device of every vendor that a container has, sorted by pod. Raises SourceError."""
+    with closing(Kubelet(socket, timeout)) as kubelet:
+        return kubelet.allocations()
 
 
-async def _call(socket: Path) -> Any:
+class Kubelet:
+    """For one thread that asks again and again: connecting costs more than asking."""
+
+    def __init__(self, socket: Path, timeout: float = 10.0) -> None:
+        self._socket, self._timeout = socket, timeout
+        self._loop = asyncio.new_event_loop()
+        self._channel: Channel | None = None
+        self._socket_file: tuple[int, int] | None = None
+
+    def allocations(self) -> list[Allocation]:
+        """As `list_allocations`. The socket may come late or be recreated."""
+        try:
+            reply = self._loop.run_until_complete(asyncio.wait_for(self._list(), self._timeout))
+        except FileNotFoundError:
+            problem = "there is no such socket; mount the kubelet's pod-resources folder"
+        except PermissionError:
+            problem = "permission denied; the socket is open to uid 0 only"
+        except ConnectionRefusedError:
+            problem = "nothing listens there: the kubelet is down, or that is not a socket"
+        except asyncio.TimeoutError:
+            problem = f"no answer in {self._timeout:g} s"
+        except GRPCError as error:
+            problem = f"{error.status.name}: {error.message}"
+        except (OSError, DecodeError, ProtocolError, StreamTerminatedError) as error:
+            problem = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        except Exception:
+            self._disconnect()
+            raise
+        else:
+            return sorted(_allocations(reply), key=lambda allocation: allocation[:5])
+        self._disconnect()
+        raise SourceError(f"The kubelet at {self._socket} gives no pods: {problem}.")
+
+    def close(self) -> None:
+        self._disconnect()
+        self._loop.close()
+
+    async def _list(self) -> Any:
+        found = self._socket.stat()
+        if self._channel and self._socket_file == (found.st_ino, found.st_ctime_ns):
+            # The kubelet may have closed the connection since, which is no failure.
+            with suppress(StreamTerminatedError, ConnectionError):
+                return await _call(self._channel)
+        if self._channel:
+            self._channel.close()
+        self._channel = Channel(path=str(self._socket))
+        self._socket_file = found.st_ino, found.st_ctime_ns
+        return await _call(self._channel)
+
+    def _disconnect(self) -> None:
+        if self._channel:
+            self._channel.close()
+            self._channel = None
+            # The socket is closed by the loop's next turn.
+            self._loop.run_until_complete(asyncio.sleep(0))
+
+
+async def _call(channel: Channel) -> Any:
     request, response = _message_types()
-    async with Channel(path=str(socket)) as channel:
-        return await UnaryUnaryMethod(channel, _LIST, request, response)(request())
+    return await UnaryUnaryMethod(channel, _LIST, request, response)(request())
 
 
 def _allocations(reply: Any) -> Iterator[Allocation]:

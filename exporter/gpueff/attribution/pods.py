@@ -45,6 +45,7 @@ class Pods:
         # The UIDs of the pods whose processes bear each host name.
         self._hostnames: dict[str, set[str]] = {}
         self.feeds: dict[Feed[Any], int] = {f: 0 for f in (self._kubelet, self._api) if f}
+        self._pods_reported = False
         self.waiting = False
 
     def grants(
@@ -54,6 +55,7 @@ class Pods:
         holds = list(
             _reported(reported) if allocations is None else self._resolved(allocations, index)
         )
+        self._pods_reported |= allocations is None and bool(holds)
         self._hostnames = {}
         for seen in processes:
             if (process := seen.identity) and process.origin.pod_uid:
@@ -94,8 +96,9 @@ class Pods:
             return Doubt.WHOSE
         if known and pod:
             return self._names.named(pod, identity.container or known.container)
-        kubelet_failing = self._kubelet is not None and not self._kubelet.up
-        return Doubt.WHOSE if here or kubelet_failing or self._api else None
+        # Named as a process only if nothing could yet tell its pod. dcgm-exporter tells it late.
+        answer_due = not self._kubelet.up if self._kubelet else self._pods_reported
+        return Doubt.WHOSE if here or answer_due or self._api else None
 
     def _by_hostname(self, process: Identity, here: Collection[Holder]) -> PodKey | None:
         """A pod's host name is its name, unless it sets another or shares the node's network."""
