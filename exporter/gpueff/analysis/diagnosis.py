@@ -37,8 +37,10 @@ def diagnose(mean: Activity, limits: Thresholds) -> State:
     fill = mean.sm_active / kernel
     if kernel < limits.starved_kernel and fill >= limits.full_kernels:
         return states.STARVED
+    if _may_be_copies(mean, limits):
+        return states.BUSY
     if kernel < limits.steady_kernel and fill < limits.full_kernels:
-        return states.BUSY if _may_be_copies(mean) else states.LAUNCH_BOUND
+        return states.LAUNCH_BOUND
     if limit is None and fill < limits.few_sms and _does_real_work(mean, limits):
         return states.FEW_SMS
     return limit or states.BUSY
@@ -71,6 +73,7 @@ def _spins(mean: Activity, kernel: float, limits: Thresholds) -> bool:
         kernel >= limits.steady_kernel
         and None not in needed
         and bool(mean.sm_active)
+        and not _may_be_copies(mean, limits)
         and not _does_real_work(mean, limits)
     )
 
@@ -99,9 +102,10 @@ def _communicates(mean: Activity, kernel: float, limits: Thresholds) -> bool:
     )
 
 
-def _may_be_copies(mean: Activity) -> bool:
+def _may_be_copies(mean: Activity, limits: Thresholds) -> bool:
     """utilization.gpu with no SM active is tiny kernels or copies; only other signals can tell."""
-    return not mean.sm_active and mean.engine_active is None and mean.link_bytes_per_second is None
+    blind = mean.engine_active is None and mean.link_bytes_per_second is None
+    return blind and (mean.sm_active or 0.0) < limits.idle_kernel * (mean.kernel or 0.0)
 
 
 def _loads_a_unit_fully(mean: Activity, kernel: float, limits: Thresholds) -> bool:

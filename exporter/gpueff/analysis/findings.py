@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from statistics import median
+from statistics import median_high
 
 from gpueff.analysis import states
 from gpueff.analysis.accounts import Account, Finding
@@ -140,9 +140,9 @@ def _out_of_step(account: Account, peers: list[Account], limits: Thresholds) -> 
     levels = [level for peer in working if (level := getattr(peer.mean, signal)) is not None]
     if own is None or not levels:
         return
-    usual = median(levels)
-    # With two GPUs there is no majority, so only the slower is named.
-    if usual - own >= limits.peer_gap or (own - usual >= limits.peer_gap and len(levels) > 1):
+    # The upper median: where there is no majority, it is the slower GPUs that are named.
+    usual = median_high([own, *levels])
+    if abs(usual - own) >= limits.peer_gap:
         what = "SMs are active" if signal == "sm_active" else "Kernels run"
         yield Finding(
             "behind_peers" if own < usual else "ahead_of_peers",

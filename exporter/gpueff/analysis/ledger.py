@@ -73,7 +73,8 @@ class Ledger:
             self.accounts[device.key] = account
         elif account.device.model != device.model:
             account.peak = find_peak(device.model, self._peaks)
-        if account.reading.health is not reading.health or account.reading is reading:
+        # A source hands on the same Health until it reads a new one.
+        if account.reading.health is not reading.health or not account.last_seen:
             account.link_load = min(reading.utilization or 0.0, account.reading.utilization or 0.0)
         account.reading, account.last_seen = reading, self.now
         return account

@@ -1,0 +1,107 @@
+"""Cases that no recording shows."""
+
+import pytest
+
+from gpueff.analysis.ledger import Ledger
+from gpueff.analysis.peaks import Peak, find_peak, model_key
+from gpueff.model import Device, Reading
+from tests.analysis.builders import (
+    CARD,
+    IDLE,
+    SPINNING,
+    TRAINING,
+    book,
+    empty,
+    in_use,
+    pod,
+    state_after,
+)
+
+GIB = 2.0**30
+
+
+@pytest.mark.parametrize(
+    ("values", "state"),
+    [
+        (
+            SPINNING | {"nvlink_transmit_bytes_per_second": 1e11, "dram_active": 0.1},
+            "communication_bound",
+        ),
+        (TRAINING | {"nvlink_transmit_bytes_per_second": 1e11}, "compute_bound"),
+        (SPINNING | {"sm_active": 1.0, "integer_active": 0.8}, "busy"),
+        (SPINNING | {"sm_active": 0.0076, "fp32_active": 0.006}, "few_sms"),
+        (SPINNING | {"sm_active": 0.001, "pcie_receive_bytes_per_second": 4e8}, "few_sms"),
+        (SPINNING | {"fp32_active": None}, "busy"),
+        (SPINNING | {"sm_active": 0.95, "fp64_active": 0.7}, "no_tensor_cores"),
+        (IDLE | {"codec_utilization": 0.6}, "busy"),
+        (IDLE | {"utilization": 0.9, "dram_active": 0.7}, "busy"),
+        ({"utilization": 0.26}, "busy"),
+        ({"utilization": 0.0}, "idle_with_process"),
+        ({}, "unknown"),
+    ],
+)
+def test_state(values, state):
+    assert state_after(in_use(**values)) == state
+
+
+def test_counters_stuck_at_zero_are_missing_not_idle():
+    account = book(Ledger(), [in_use(**IDLE | {"utilization": 0.99})], ticks=10)
+    assert account.state.name == "busy"
+    assert account.mean.sm_active is None
+    assert account.seconds.active == {"kernel": pytest.approx(9.9)}
+
+
+def test_a_job_is_not_judged_on_the_empty_seconds_before_it():
+    ledger = Ledger()
+    book(ledger, [empty()], ticks=20)
+    assert book(ledger, [in_use(**TRAINING)]).state.name == "compute_bound"
+    assert book(ledger, [empty()]).state.name == "free"
+
+
+def test_a_scheduled_card_with_nothing_on_it_is_reserved_but_not_allocated():
+    account = book(Ledger(), [empty()], {CARD: [pod("a")]}, ticks=5)
+    assert account.state.name == "idle_no_process"
+    assert (account.seconds.reserved, account.seconds.allocated) == (5, 0)
+
+
+def test_memory_stands_in_for_processes_that_cannot_be_seen():
+    account = book(Ledger(), [empty(memory_used_bytes=60 * GIB)])
+    assert account.state.name == "idle_with_process"
+    assert account.current[0].claim.holder.workload_kind == "unattributed"
+    assert state_after(empty(memory_used_bytes=4 * 2.0**20)) == "free"
+
+
+def test_memory_proves_nothing_where_the_os_manages_it():
+    grace = Device("GPU-g", 0, "NVIDIA GH200 480GB")
+    assert state_after(empty(grace, memory_used_bytes=20 * GIB)) == "free"
+
+
+def test_a_card_that_tells_nothing_is_unknown_not_free():
+    assert state_after(Reading(CARD, power_watts=438.0)) == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("model", "tflops"),
+    [
+        ("NVIDIA A10", 125),
+        ("NVIDIA A10G", 70),
+        ("A100-SXM4-40GB", 312),
+        ("NVIDIA L40", 181),
+        ("NVIDIA L40S", 362),
+        ("NVIDIA-H100-80GB-HBM3", 989.4),
+        ("NVIDIA H20", None),
+        ("NVIDIA H100", None),
+        ("NVIDIA A10-24Q", None),
+        ("NVIDIA GeForce RTX 4090 D", None),
+    ],
+)
+def test_peaks_match_whole_names(model, tflops):
+    peak = find_peak(model)
+    assert (peak and peak.tflops) == tflops
+
+
+def test_an_unknown_model_has_no_mfu_proxy_until_it_is_configured():
+    reading = in_use(Device("GPU-a", 0, "NVIDIA X1"), **TRAINING)
+    assert "mfu_proxy" not in book(Ledger(), [reading]).seconds.active
+    configured = Ledger(peaks={model_key("NVIDIA X1"): Peak(100, 3660)})
+    assert book(configured, [reading]).seconds.active["mfu_proxy"] == pytest.approx(0.3)
