@@ -7,6 +7,7 @@ of three processes, and beside a bare loop of the same NVML calls.
 from __future__ import annotations
 
 import argparse
+import compileall
 import http.client
 import shlex
 import sys
@@ -17,6 +18,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
+import gpueff as package
 from benchmarks import fake_nodes
 from benchmarks.harness import (
     Exporter,
@@ -95,6 +97,8 @@ def main() -> None:
     parser.add_argument("--scrapes", type=int, default=8)
     parser.add_argument("--nvitop", default="nvitop-exporter", help="the command that starts it")
     options = parser.parse_args()
+    # As pip leaves an installed package; compiling at start would add time and memory.
+    compileall.compile_dir(Path(package.__file__).parent, quiet=2)
     exporters: dict[str, Exporter] = {}
     others: dict[str, int] = {}
     with ExitStack() as stack:
