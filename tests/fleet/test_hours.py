@@ -123,7 +123,8 @@ def test_a_shared_card_is_one_gpu(report):
     found = report("shared")
     assert found["hours"] == {"a": 2, "b": 2}
     assert found["efficiency"]["sm_active"] == approx(0.9)
-    assert any("shares a card" in note for note in found["notes"])
+    assert found["named"]["a"]["utilization"]["sm_active"] == approx(0.9)
+    assert report("shared", by="cluster")["named"]["shared"]["measured_hours"]["kernel"] == 4
 
 
 def test_gpus_scraped_twice_are_refused(report):

@@ -59,7 +59,7 @@ def test_no_formula_hides_behind_another_separator():
     ("limits", "code", "complaint"),
     [
         ({"sm_active": 0.48, "allocation": 0.5}, 0, ""),
-        ({"sm_active": 0.5}, 1, "sm_active is 48.4%, under 50.0%"),
+        ({"sm_active": 0.5}, 1, "sm_active is 48.38%, under 50.00%"),
         ({"dram_active": 0.0}, 1, "dram_active was not measured"),
     ],
 )

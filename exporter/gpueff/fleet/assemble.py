@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from gpueff.errors import InputError
 from gpueff.fleet.books import Books
 from gpueff.fleet.client import Prometheus
-from gpueff.fleet.collect import Coverage
-from gpueff.fleet.report import FleetReport, as_span, build_rows, held_shares, hours
+from gpueff.fleet.collect import Collector, Coverage
+from gpueff.fleet.recorded import Recorded
+from gpueff.fleet.report import FleetReport, Source, as_span, build_rows, held_shares, hours
+from gpueff.fleet.scope import Scope
 from gpueff.fleet.window import Window
 from gpueff.serving.catalog import CAPACITY
 
@@ -17,10 +19,26 @@ _SCRAPE_SECONDS = 120.0
 _MOST_DOUBLED = 0.01
 _TWICE = "GPUs are scraped twice, by two jobs or two Prometheus replicas"
 
+# Names a pass over the window, and gives the function that is told of its progress in seconds.
+Stage = Callable[[str], Callable[[float], None]]
 
-def assemble(
-    prometheus: Prometheus, asked: Window, books: Books, coverage: Coverage
+
+def read_report(prometheus: Prometheus, scope: Scope, asked: Window, stage: Stage) -> FleetReport:
+    recorded = Recorded(prometheus, scope, asked)
+    if recorded.worth_trying:
+        survey = Collector(prometheus, scope, survey=True)
+        survey.collect(asked, stage("Checking the recording rules"))
+        if books := recorded.books(survey.books):
+            return _assemble(prometheus, asked, books, survey.coverage, "recording_rules")
+    collector = Collector(prometheus, scope)
+    collector.collect(asked, stage("Reading the counters"))
+    return _assemble(prometheus, asked, collector.books, collector.coverage, "counters")
+
+
+def _assemble(
+    prometheus: Prometheus, asked: Window, books: Books, coverage: Coverage, source: Source
 ) -> FleetReport:
+    books.close()
     counted = sum(coverage.counted.values())
     if not counted:
         window, selected = as_span(asked), books.scope.select(CAPACITY).removesuffix("{}")
@@ -42,6 +60,7 @@ def assemble(
     report = FleetReport(
         format=1,
         prometheus=prometheus.url,
+        source=source,
         by=list(books.scope.by),
         asked=as_span(asked),
         covered=as_span(covered),
@@ -100,8 +119,8 @@ def _notes(report: FleetReport) -> Iterator[str]:
             f"SM activity was measured for {share:.0%} of the GPU-hours, and its figures speak for "
             "those alone. gpueff doctor on a node says how to get the rest."
         )
-    if any(row["measured_hours"]["kernel"] > 1.02 * row["gpu_hours"] for row in holders):
-        yield "A holder that shares a card pays for its part; its activity is of the whole card."
+    if any((row["utilization"]["kernel"] or 0.0) > 1.005 for row in holders):
+        yield "Over 100%: on a shared card, a holder used more than the part that it paid for."
     for label in report["by"]:
         if holders and not any(row["labels"][label] for row in holders):
             yield f"No holder has the label {label}."

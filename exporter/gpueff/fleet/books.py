@@ -7,7 +7,11 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from gpueff.fleet.scope import WORKLOAD_COUNTERS, Scope
-from gpueff.serving.catalog import CATALOG
+from gpueff.serving.catalog import CATALOG, WORKLOAD_LEDGER
+
+_RowKey = tuple[str, ...]
+# A row of the report, and a card's UUID.
+_Place = tuple[_RowKey, str]
 
 
 class Card(NamedTuple):
@@ -57,8 +61,10 @@ class Books:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self.devices, self.holders = Sheet(), Sheet()
-        self.rows: dict[tuple[str, ...], Sheet] = defaultdict(Sheet)
+        self.rows: dict[_RowKey, Sheet] = defaultdict(Sheet)
         self.cards: set[Card] = set()
+        self._reserved: dict[_Place, float] = defaultdict(float)
+        self._measured: dict[tuple[_Place, tuple[str, ...]], float] = defaultdict(float)
 
     def add(self, counter: str, labels: Mapping[str, str], card: Card, seconds: float) -> None:
         if not seconds > 0:
@@ -69,8 +75,27 @@ class Books:
         )
         key = (counter, *(labels.get(name, "") for name in CATALOG[counter].labels))
         self.cards.add(card)
-        if counter in WORKLOAD_COUNTERS:
-            self.holders.add(key, amount)
-            self.rows[self.scope.row_of(labels, card.model)].add(key, amount)
-        else:
+        if counter not in WORKLOAD_COUNTERS:
             self.devices.add(key, amount)
+            return
+        row = self.scope.row_of(labels, card.model)
+        place = row, labels.get("uuid", "")
+        if counter == WORKLOAD_LEDGER.measured:
+            self._measured[place, key] += seconds
+            return
+        if counter == WORKLOAD_LEDGER.reserved:
+            self._reserved[place] += seconds
+        self._charge(row, key, amount)
+
+    def close(self) -> None:
+        """Books the holders' measured time, but for each card no more than they paid for.
+
+        Each sharer's counter holds its whole time on the card, which a sum would count many times.
+        """
+        for (place, key), seconds in self._measured.items():
+            self._charge(place[0], key, Amount(min(seconds, self._reserved[place])))
+        self._measured.clear()
+
+    def _charge(self, row: _RowKey, key: tuple[str, ...], amount: Amount) -> None:
+        self.holders.add(key, amount)
+        self.rows[row].add(key, amount)

@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 
 from gpueff.fleet.books import Books, Card
 from gpueff.fleet.client import Prometheus, Series
@@ -45,8 +46,10 @@ class Coverage:
 
 
 class Collector:
-    def __init__(self, prometheus: Prometheus, scope: Scope) -> None:
-        self._prometheus, self._scope = prometheus, scope
+    def __init__(self, prometheus: Prometheus, scope: Scope, *, survey: bool = False) -> None:
+        """A survey reads capacity alone, which is quick, and enough to know the coverage."""
+        self._prometheus, self._scope, self._survey = prometheus, scope, survey
+        self._families = [(CAPACITY,)] if survey else [DEVICE_COUNTERS, WORKLOAD_COUNTERS]
         self.books, self.coverage = Books(scope), Coverage()
 
     def collect(self, window: Window, advance: Callable[[float], None]) -> None:
@@ -61,7 +64,7 @@ class Collector:
         cards = self._cards(ends)
         irregular = self._irregular(ends) if cards else set()
         if cards.keys() - irregular:
-            for counter in (*DEVICE_COUNTERS, *WORKLOAD_COUNTERS):
+            for counter in chain(*self._families):
                 self._book_differences(counter, ends, cards, irregular)
         if cards:
             self._find_doubles(ends, cards)
@@ -109,13 +112,14 @@ class Collector:
 
     def _irregular(self, ends: range) -> set[_Key]:
         capacity, length = self._scope.select(CAPACITY), ends.step
-        # A holder that comes back after its series were dropped starts again from zero.
-        held = self._scope.select(WORKLOAD_LEDGER.reserved)
         query = (
             f"(last_over_time({capacity}[{length}s]) unless {_before(capacity, length)})"
             f" or resets({capacity}[{length + _LOOK_BACK}s]) > 0"
-            f" or resets({held}[{length + _LOOK_BACK}s]) > 0"
         )
+        if not self._survey:
+            # A holder that comes back after its series were dropped starts again from zero.
+            held = self._scope.select(WORKLOAD_LEDGER.reserved)
+            query += f" or resets({held}[{length + _LOOK_BACK}s]) > 0"
         return {key for key, _, _ in self._each(f"count by (uuid) ({query})", ends)}
 
     def _book_differences(
@@ -157,7 +161,7 @@ class Collector:
         length = int(piece.seconds) + _LOOK_BACK
         return [
             each
-            for counters in (DEVICE_COUNTERS, WORKLOAD_COUNTERS)
+            for counters in self._families
             for each in self._prometheus.at(
                 form.format(self._scope.select(*counters, uuids=uuids), length), int(piece.end)
             )

@@ -5,15 +5,16 @@ from __future__ import annotations
 import json
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from functools import partial
 from typing import Literal
 
 from rich.progress import Progress
 
 from gpueff.errors import InputError
-from gpueff.fleet.assemble import assemble
+from gpueff.fleet.assemble import read_report
 from gpueff.fleet.client import Prometheus
-from gpueff.fleet.collect import Collector
 from gpueff.fleet.report import FIGURES, FleetReport
 from gpueff.fleet.scope import parse_scope
 from gpueff.fleet.window import parse_window
@@ -39,17 +40,13 @@ def run_fleet_report(
     errors = open_console(stderr=True)
     try:
         window, scope = parse_window(since, until, time.time()), parse_scope(by, selector)
-        prometheus = Prometheus(url)
-        collector = Collector(prometheus, scope)
         progress = Progress(console=errors, transient=True)
-        task = progress.add_task("Asking Prometheus", total=window.seconds)
-        if errors.is_interactive:
-            progress.start()
-        try:
-            collector.collect(window, lambda seconds: progress.advance(task, seconds))
-        finally:
-            progress.live.stop()
-        report = assemble(prometheus, window, collector.books, collector.coverage)
+
+        def stage(name: str) -> Callable[[float], None]:
+            return partial(progress.advance, progress.add_task(name, total=window.seconds))
+
+        with progress if errors.is_interactive else nullcontext():
+            report = read_report(Prometheus(url), scope, window, stage)
     except InputError as error:
         # It may quote a server.
         raise InputError(printable(str(error))) from None
@@ -72,4 +69,4 @@ def _shortfalls(report: FleetReport, limits: Mapping[str, float]) -> Iterator[st
         if value is None:
             yield f"{name} was not measured, so it cannot be shown to reach {limit:.1%}"
         elif value < limit:
-            yield f"{name} is {value:.1%}, under {limit:.1%}"
+            yield f"{name} is {value:.2%}, under {limit:.2%}"

@@ -14,6 +14,7 @@ from gpueff.fleet.window import Window
 from gpueff.serving.catalog import CAPACITY, DEVICE_LEDGER, WORKLOAD_LEDGER, LedgerNames
 
 Kind = Literal["holder", "free", "unknown", "not_charged", "total"]
+Source = Literal["counters", "recording_rules"]
 FIGURES = ("allocation", *SIGNALS)
 # Less than this of a remainder is rounding.
 _LEAST_SECONDS = 0.5
@@ -43,6 +44,7 @@ class Span(TypedDict):
 class FleetReport(TypedDict):
     format: int
     prometheus: str
+    source: Source
     by: list[str]
     asked: Span
     covered: Span
@@ -70,7 +72,7 @@ def shares(sheet: Sheet, names: LedgerNames, whole: str) -> dict[str, float | No
     """Allocation as a share of the counter `whole`, and each signal of its measured time."""
 
     def ratio(part: Amount, of: Amount) -> float | None:
-        return round(min(1.0, part.seconds / of.seconds), 6) if of.seconds else None
+        return round(part.seconds / of.seconds, 6) if of.seconds else None
 
     signals = {
         signal: ratio(sheet.amount(names.active[signal]), sheet.amount(names.measured, signal))

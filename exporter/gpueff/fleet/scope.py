@@ -35,6 +35,10 @@ class Scope(NamedTuple):
     matchers: tuple[str, ...] = ()
     holder_matchers: tuple[str, ...] = ()
 
+    @property
+    def holder_labels(self) -> list[str]:
+        return [re.split("[=!]", matcher)[0] for matcher in self.holder_matchers]
+
     def select(self, *names: str, uuids: Iterable[str] = ()) -> str:
         """A selector for metrics that are all of devices, or all of holders."""
         matchers = [
