@@ -1,6 +1,9 @@
 """`serve --dcgm`, end to end on a fake libdcgm and a fake driver."""
 
 import ctypes
+import os
+import subprocess
+import sys
 import time
 
 import pytest
@@ -203,6 +206,29 @@ def test_a_repeated_xid_counts_twice_and_an_old_one_not_at_all(dcgm, start):
         with dcgm.change():
             twin.values[230] = Raw(31, time=time.time())
         daemon.wait_for(lambda page, count=count: page.total(counted, xid=31) == count)
+
+
+def test_counters_that_stick_at_zero_are_watched_afresh(dcgm):
+    with dcgm.change():
+        dcgm.add_gpu(0, "GPU-a").values[203] = 99
+    script = (
+        "from gpueff.sources.dcgm import library_source as module; module.STUCK_SECONDS = 0.5;"
+        "source = module.LibrarySource('embedded', 1); input()"
+    )
+    command, env = [sys.executable, "-c", script], os.environ | dcgm.env()
+    with subprocess.Popen(command, env=env, stdin=subprocess.PIPE) as process:
+        eventually(lambda: dcgm.calls["watch gpu=0 first=1001 period=1000000"] >= 2)
+        process.kill()
+    assert dcgm.calls["dcgmUnwatchFields"] >= 3
+
+
+def test_an_engine_that_will_not_start_is_not_started_every_second(dcgm, start):
+    with dcgm.change():
+        dcgm.failing["dcgmStartEmbedded"] = -29
+    daemon = start(None, "embedded")
+    errors = daemon.wait_for(lambda page: page.value(ERRORS) >= 3).value(ERRORS)
+    assert dcgm.calls["dcgmStartEmbedded"] < errors
+    assert b"needs root" in daemon.get("/readyz")[2]
 
 
 def test_another_nodes_engine_adds_no_gpu(nvml, dcgm, start):

@@ -124,7 +124,8 @@ class MergedSource:
             elif device.partitioned and reading.processes is None:
                 # Without privileges NVML hides instances, which the host engine sees.
                 filled.append(self._complete(reading, other)._replace(processes=other.processes))
-                filled += [r for k, r in others.items() if k[0] == device.uuid and k not in keys]
+                hidden = (r for k, r in others.items() if k[0] == device.uuid and k not in keys)
+                filled += [_as_instance_of(device, each) for each in hidden]
             else:
                 filled.append(self._complete(reading, other))
         return filled
@@ -173,6 +174,11 @@ def _missing(own: object, other: object, names: Sequence[str]) -> dict[str, Any]
         for name in names
         if getattr(own, name) is None and (value := getattr(other, name)) is not None
     }
+
+
+def _as_instance_of(card: Device, reading: Reading) -> Reading:
+    device = reading.device._replace(index=card.index, model=card.model, minor=card.minor)
+    return reading._replace(device=device)
 
 
 def _same_shape(one: Device, other: Device) -> bool:

@@ -42,7 +42,7 @@ class StandIn:
         self._labeller = Labeller(options.pods, options.job_folder, node_name())
         self._collector = Collector(options.windows)
         self._profiling = DcgmProfiling(options.engine, options.interval)
-        self._reload_asked = False
+        self._reload_asked, self._reloads = False, 0
         self._collected = threading.Event()
         # Replaced whole, so that a scrape needs no lock.
         self._snapshot: tuple[SeriesSet, Sequence[Entity], float] = self._series, (), 0.0
@@ -65,7 +65,10 @@ class StandIn:
             while True:
                 reloaded = self._reload()
                 if reloaded or time.monotonic() >= due:
-                    due = time.monotonic() + self._collect(afresh=reloaded)
+                    began = time.monotonic()
+                    pause = self._collect(afresh=reloaded)
+                    # Starting the driver can take longer than the pause itself.
+                    due = max(began + pause, time.monotonic() + pause * 0.75)
                 else:
                     self._collector.take_xids()
                 entities = self._profiling.add_to(self._collector.entities())
@@ -125,5 +128,8 @@ class StandIn:
         except InputError as error:
             log.error("%s. The counters in use are kept.", error)
             return False
-        log.info("reloaded the counters: %d families", len(self._series.families))
+        self._reloads += 1
+        log.info(
+            "reloaded the counters (%d): %d families", self._reloads, len(self._series.families)
+        )
         return True

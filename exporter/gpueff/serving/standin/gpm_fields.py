@@ -42,6 +42,7 @@ _RATES = {
 }
 _TOTALS = dict(zip(range(1084, 1097), range(248, 261), strict=True))
 GPM_IDS = SHARES | _RATES | _TOTALS
+_UNKNOWN_ID = (pynvml.NVML_ERROR_INVALID_ARGUMENT, pynvml.NVML_ERROR_NOT_SUPPORTED)
 
 
 class GpmFields:
@@ -86,15 +87,19 @@ class GpmFields:
         first, self._sampled_at = self._sampled_at is None, time.monotonic()
         if first:
             return {}
-        values = self._between([number for number in numbers if number not in _TOTALS])
-        # A driver that does not know the newest ids may refuse a whole request for them.
-        with suppress(pynvml.NVMLError):
-            values |= self._between([number for number in numbers if number in _TOTALS])
+        try:
+            return self._between(numbers)
+        except pynvml.NVMLError as error:
+            if error.value not in _UNKNOWN_ID:
+                raise
+        # A driver may refuse a whole request for one id that it does not know.
+        values: dict[int, float] = {}
+        for number in numbers:
+            with suppress(pynvml.NVMLError):
+                values |= self._between([number])
         return values
 
     def _between(self, numbers: list[int]) -> dict[int, float]:
-        if not numbers:
-            return {}
         raw = Query([GPM_IDS[number] for number in numbers]).between(*self._samples)
         scaled = {n: _scaled(n, value) for n, value in zip(numbers, raw, strict=True)}
         return {number: value for number, value in scaled.items() if value is not None}

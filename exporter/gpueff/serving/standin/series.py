@@ -19,7 +19,7 @@ from gpueff.serving.standin.nvml_fields import READABLE
 log = logging.getLogger(__name__)
 
 SERVABLE = frozenset((*READABLE, *GPM_IDS, fields.XID))
-_TEXTS = frozenset((1, 2, 3, 50, 51, 53, 54, 56, 57, 80, 81, 82, 85))
+TEXT_FIELDS = frozenset((1, 2, 3, 50, 51, 53, 54, 56, 57, 80, 81, 82, 85))
 _KINDS = ("gauge", "counter", "label", "untyped")
 
 
@@ -83,6 +83,6 @@ def _problem(row: Row, spelling: fields.Spelling | None, servable: Collection[in
         return "cannot be a label" if row.kind == "label" else ""
     if spelling.field.id not in servable:
         return "is not a field that gpueff can read"
-    if spelling.field.id in _TEXTS and row.kind != "label":
+    if spelling.field.id in TEXT_FIELDS and row.kind != "label":
         return "is text, so its type must be label"
     return ""

@@ -89,7 +89,11 @@ class Engine:
         call("dcgmGetAllSupportedDevices", self._handle, ids, byref(count))
         tree = self._hierarchy
         tree.version, tree.count = abi.version_word(abi.MigHierarchy), 0
-        call("dcgmGetGpuInstanceHierarchy", self._handle, tree)
+        try:
+            call("dcgmGetGpuInstanceHierarchy", self._handle, tree)
+        except DcgmError as error:
+            if error.code != abi.NOT_SUPPORTED:
+                raise
         entries = [
             e for e in tree.entries[: tree.count] if e.entity.group == abi.ENTITY_GPU_INSTANCE
         ]

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import logging
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
 from gpueff.errors import SourceError
 from gpueff.sources.dcgm import abi
 from gpueff.sources.dcgm.abi import DcgmError
-from gpueff.sources.dcgm.engine import Engine, Instance, Target
-from gpueff.sources.dcgm.watch import CardWatch, Measured, Plan
+from gpueff.sources.dcgm.engine import EMBEDDED, Engine, Instance, Target
+from gpueff.sources.dcgm.watch import RETRY_SECONDS, CardWatch, Measured, Plan
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,8 @@ class Session:
         self._target, self._plan, self._wanted = target, plan, wanted
         self._engine: Engine | None = None
         self._watches: dict[int, CardWatch] = {}
+        # Why an embedded engine did not start, and when to try again.
+        self._refusal = "", 0.0
         # Faults of single cards, which fail no poll.
         self.errors = 0
         self.problem = ""
@@ -56,8 +59,19 @@ class Session:
             self._engine.close()
         self._engine, self._watches = None, {}
 
+    def _open(self) -> Engine:
+        if time.monotonic() < self._refusal[1]:
+            raise SourceError(self._refusal[0])
+        try:
+            return Engine(self._target)
+        except DcgmError as error:
+            # Connecting is cheap. Starting an engine loads modules and opens every GPU.
+            if self._target.address == EMBEDDED:
+                self._refusal = f"{EMBEDDED}: {error}", time.monotonic() + RETRY_SECONDS
+            raise
+
     def _poll(self) -> list[Card]:
-        engine = self._engine = self._engine or Engine(self._target)
+        engine = self._engine = self._engine or self._open()
         topology = engine.topology()
         if not topology:
             raise SourceError(f"{self._target.address}: DCGM lists no GPU")
