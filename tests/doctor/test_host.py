@@ -7,7 +7,7 @@ from gpueff.doctor.checks import run_checks
 from gpueff.doctor.examination import Examination
 from gpueff.doctor.host import read_host
 from gpueff.doctor.results import Level
-from gpueff.model import Device, Reading, Tick
+from gpueff.model import Device, Reading, Status, Tick
 
 H100 = "NVIDIA H100 80GB HBM3"
 FIRST = Device("GPU-aa11", 0, H100, pci_bus_id="00000000:1A:00.0")
@@ -17,14 +17,19 @@ INSTANCE = SECOND._replace(mig=3, share=0.5, mig_uuids=("MIG-cc33",))
 
 @pytest.fixture
 def check(tmp_path):
-    def run(name, files=None, environment=None, devices=(FIRST, SECOND), down=()):
+    def run(name, files=None, environment=None, devices=(FIRST, SECOND), down=(), source="nvml"):
         for path, text in (files or {}).items():
             (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / path).write_text(text)
         ledger = Ledger()
         readings = (Reading(d, up=d not in down, utilization=0, processes=()) for d in devices)
         ledger.book(Tick(0, 1, tuple(readings)))
-        seen = Examination(read_host(tmp_path, environment or {}), 1, ledger.present())
+        seen = Examination(
+            read_host(tmp_path, environment or {}),
+            1,
+            ledger.present(),
+            sources=[Status(source, up=True)],
+        )
         return [(result.level, result.message) for result in run_checks(seen)[name]]
 
     return run
@@ -107,6 +112,11 @@ def test_a_container_without_gpus(check):
     environment = {"NVIDIA_DRIVER_CAPABILITIES": "compute,video"}
     found = check("container", {".dockerenv": ""}, environment, devices=())
     assert [level for level, _ in found] == [Level.FAILURE, Level.FAILURE]
+
+
+def test_reading_dcgm_alone_needs_no_device_files(check):
+    found = check("container", {".dockerenv": ""}, devices=(), source="dcgm-exporter")
+    assert [level for level, _ in found] == [Level.NOTE]
 
 
 def test_the_kernel_module_is_named_when_the_library_fails(check):

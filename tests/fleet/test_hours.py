@@ -3,10 +3,11 @@
 from datetime import datetime
 
 import pytest
-from pytest import approx  # noqa: PT013
 
 from gpueff.errors import InputError
 from tests.fleet.history import A100, H100, HOUR, START, report_of
+
+approx = pytest.approx
 
 
 @pytest.fixture
@@ -133,7 +134,7 @@ def test_gpus_scraped_twice_are_refused(report):
     assert report("twice", more=',job="one"')["hours"] == {"research": 4}
 
 
-def test_hours_without_a_price_cost_nothing_and_are_named(report):
+def test_hours_without_a_price_are_named(report):
     total = report("repriced")["total"]
     assert (total["cost"], total["unpriced_hours"]) == approx((4, 2 - 1 / 60), abs=1e-4)
     assert report("pods")["total"]["cost"] is None

@@ -25,7 +25,9 @@ def driver(seen: Examination) -> Iterator[Result]:
         # Where cards are listed, the check of the GPUs says it for each.
         if not source.up and not (source.name == "nvml" and seen.accounts):
             problem = source.problem or f"{source.name} gave no readings."
-            yield _failure(problem, f"Check that {source.name} works for this user.")
+            yield _failure(
+                problem, f"Check that {source.name} works, and can be reached from here."
+            )
         elif source.name != "nvml":
             yield Result(Level.OK, f"{source.name} answers.")
     if version := next((each.device.driver for each in seen.accounts if each.device.driver), ""):
@@ -46,6 +48,9 @@ def driver(seen: Examination) -> Iterator[Result]:
 
 def container(seen: Examination) -> Iterator[Result]:
     host = seen.host
+    if not any(source.name == "nvml" for source in seen.sources):
+        yield Result(Level.NOTE, "NVML is not read, so access to the devices is not checked.")
+        return
     if host.denied_files and len(seen.cards) < max(1, len(host.device_files) - 1):
         yield Result(
             Level.NOTE if seen.cards else Level.FAILURE,
