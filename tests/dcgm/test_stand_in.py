@@ -168,6 +168,18 @@ def test_a_sick_gpu_costs_only_its_own_series(nvml, stand_in, fault):
     daemon.wait_for(lambda page: page.field("PROF_DRAM_ACTIVE", gpu=0) == 0)
 
 
+def test_stuck_counters_are_withheld_but_not_those_of_a_gpu_that_copies(nvml, stand_in):
+    stuck, copying = nvml.add_gpu(), nvml.add_gpu()
+    stuck.set(gpu_util=99)
+    copying.set(gpu_util=99, pcie_rx_mib_s=50000)
+    daemon = stand_in()
+    eventually(lambda: "GPU 0 is busy, but" in daemon.log)
+    engine = "PROF_GR_ENGINE_ACTIVE"
+    daemon.wait_for(lambda page: [page.field(engine, gpu=n) for n in (0, 1)] == [None, 0])
+    stuck.set(gpu_util=99, gr_active=50)
+    daemon.wait_for(lambda page: page.field(engine, gpu=0) == 0.5)
+
+
 def test_a_driver_that_comes_late_and_restarts(nvml, stand_in):
     nvml.add_gpu()
     nvml.stop_driver()

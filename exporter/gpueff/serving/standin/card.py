@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 from collections.abc import Collection
 from contextlib import suppress
@@ -9,13 +10,18 @@ from typing import Any
 
 import pynvml
 
+from gpueff.formats.dcgm_readings import reading_of
 from gpueff.model import UNIDENTIFIED_PREFIX, Device, DeviceKey
-from gpueff.serving.standin.gpm_fields import GpmFields
+from gpueff.serving.standin.gpm_fields import GPM_IDS, GpmFields
 from gpueff.serving.standin.nvml_fields import FieldReader, Value, read_memory
 from gpueff.sources.nvml.calls import Calls, count
 from gpueff.sources.nvml.health import XidEvents
 from gpueff.sources.nvml.mig import list_instances, mig_enabled
 
+log = logging.getLogger(__name__)
+
+# A job that begins just before a reading looks the same once.
+_STUCK_ROUNDS = 3
 _MOST_EVENTS_AT_ONCE = 256
 _HIGHEST_XID = 999
 _NO_INSTANCE = 0xFFFFFFFF
@@ -46,6 +52,7 @@ class FieldCard:
         self._reader = FieldReader()
         self._gpm: dict[Device, GpmFields] = {}
         self._xids: _InstanceXids | None = None
+        self._stuck_rounds = 0
 
     @property
     def lacks_gpm(self) -> bool:
@@ -103,7 +110,22 @@ class FieldCard:
                 supported = bool(support and support.isSupportedDevice)
                 self._gpm[device] = GpmFields(calls.handle, device.mig, supported=supported)
             found.update(self._gpm[device].read(wanted))
+        self._withhold_stuck_profiling(card, values[card])
         return {device.key: found for device, found in values.items()}
+
+    def _withhold_stuck_profiling(self, card: Device, found: dict[int, Value]) -> None:
+        """Zeros from counters that have stopped would call a busy GPU idle."""
+        numbers = {n: value for n, value in found.items() if not isinstance(value, str)}
+        reading = reading_of(card, numbers)
+        # Only its traffic tells it from a GPU that copies.
+        if reading.pcie_receive_bytes_per_second is None:
+            return
+        self._stuck_rounds = self._stuck_rounds + 1 if reading.profiling_stuck else 0
+        if self._stuck_rounds >= _STUCK_ROUNDS:
+            log.warning("%s is busy, but its profiling counters read 0; restarting them", card.name)
+            self._gpm[card].release()
+            for number in GPM_IDS.keys() & found.keys():
+                del found[number]
 
     def _keep_gpm(self, devices: Collection[Device]) -> None:
         for device in [known for known in self._gpm if known not in devices]:

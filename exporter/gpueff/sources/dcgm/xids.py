@@ -7,6 +7,9 @@ from collections.abc import Hashable, Mapping, Sequence
 
 from gpueff.model import DeviceKey, Reading
 
+# Each code is a series, so garbage must not make new ones.
+_HIGHEST_XID = 999
+
 
 class XidEvents:
     def __init__(self) -> None:
@@ -20,7 +23,7 @@ class XidEvents:
         new = {
             (key[0], seen[0])
             for key, seen in last.items()
-            if seen[0] and self._last.get(key, seen) != seen
+            if 0 < seen[0] <= _HIGHEST_XID and self._last.get(key, seen) != seen
         }
         self._last.update(last)
         with self._lock:
