@@ -38,6 +38,7 @@ HOLDER, WORKLOAD, TEAM = _level("gpu_workload"), _level("workload"), _level("tea
 HOURLY_STATE = "team_model:gpueff_state_seconds:increase1h"
 HOURLY_COST = "team_model:gpueff_state_cost:increase1h"
 
+FOUND_RUNNING = "instance_gpu:gpueff_found_running:info"
 GPU_MODEL = "gpu:gpueff_model:info"
 GPU_PRICE = "gpu:gpueff_price_per_hour:last"
 GPU_LAST_SEEN = "gpu:gpueff_last_seen_timestamp_seconds:last"

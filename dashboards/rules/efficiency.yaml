@@ -255,7 +255,7 @@ groups:
     expr: |-
       sum without (model) (sum_over_time(workload:gpueff_state_seconds:increase1m[10m]))
       / ignoring (state, group) group_left () sum without (model) (sum_over_time(workload:gpueff_reserved_seconds:increase1m[10m]))
-      and ignoring (state, group, model) workload:gpueff_reserved_seconds:increase1m
+      and ignoring (state, group, model) last_over_time(workload:gpueff_reserved_seconds:increase1m[3m])
   - record: workload:gpueff_active_per_measured_seconds:ratio_increase10m
     expr: |-
       sum without (model) (sum_over_time(workload:gpueff_active_seconds:increase1m[10m]))
@@ -264,7 +264,7 @@ groups:
         >= ignoring (signal) group_left () scalar(max(setting:gpueff_threshold:value{name="measured_share"}))
         * sum without (model) (sum_over_time(workload:gpueff_reserved_seconds:increase1m[10m]))
       )
-      and ignoring (signal, model) workload:gpueff_reserved_seconds:increase1m
+      and ignoring (signal, model) last_over_time(workload:gpueff_reserved_seconds:increase1m[3m])
   - record: gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m
     expr: |-
       sum without (model) (
@@ -277,7 +277,7 @@ groups:
         >= ignoring (signal) group_left () scalar(max(setting:gpueff_threshold:value{name="measured_share"}))
         * sum without (model) (sum_over_time(gpu_workload:gpueff_reserved_seconds:increase1m[10m]))
       )
-      and ignoring (signal, model) gpu_workload:gpueff_reserved_seconds:increase1m
+      and ignoring (signal, model) last_over_time(gpu_workload:gpueff_reserved_seconds:increase1m[3m])
   - record: workload:gpueff_job_model_flops:rate5m
     expr: |-
       sum without (pod) (
@@ -425,15 +425,19 @@ groups:
         }}GpuLowMfu.md'
   - alert: GpuWorkloadImbalance
     expr: |-
-      max without (signal) (
-        max without (node, gpu, uuid, mig, pod) (
-          gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{workload_class!~"inference|interactive", workload_kind!~"deployment|replicaset|daemonset|cronjob|process|unattributed"}
-          and on (uuid, mig, node, cluster, job, team, namespace, workload, workload_kind, hpc_job, user) gpu_workload:gpueff_holder:info{split="sole"}
+      max without (node, gpu, uuid, mig, pod, signal) (
+        (
+          gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{workload_class!~"inference|interactive", workload_kind!~"deployment|replicaset|daemonset|cronjob|process|unattributed", signal="sm_active"}
+          or (gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{workload_class!~"inference|interactive", workload_kind!~"deployment|replicaset|daemonset|cronjob|process|unattributed", signal="kernel"} unless on (cluster, job, team, namespace, workload, workload_kind, hpc_job, user) gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{workload_class!~"inference|interactive", workload_kind!~"deployment|replicaset|daemonset|cronjob|process|unattributed", signal="sm_active"})
         )
-        - min without (node, gpu, uuid, mig, pod) (
-          gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{workload_class!~"inference|interactive", workload_kind!~"deployment|replicaset|daemonset|cronjob|process|unattributed"}
-          and on (uuid, mig, node, cluster, job, team, namespace, workload, workload_kind, hpc_job, user) gpu_workload:gpueff_holder:info{split="sole"}
+        and on (cluster, job, node, uuid, mig, team, namespace, workload, workload_kind, hpc_job, user) gpu_workload:gpueff_holder:info{split="sole"}
+      )
+      - min without (node, gpu, uuid, mig, pod, signal) (
+        (
+          gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{workload_class!~"inference|interactive", workload_kind!~"deployment|replicaset|daemonset|cronjob|process|unattributed", signal="sm_active"}
+          or (gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{workload_class!~"inference|interactive", workload_kind!~"deployment|replicaset|daemonset|cronjob|process|unattributed", signal="kernel"} unless on (cluster, job, team, namespace, workload, workload_kind, hpc_job, user) gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{workload_class!~"inference|interactive", workload_kind!~"deployment|replicaset|daemonset|cronjob|process|unattributed", signal="sm_active"})
         )
+        and on (cluster, job, node, uuid, mig, team, namespace, workload, workload_kind, hpc_job, user) gpu_workload:gpueff_holder:info{split="sole"}
       )
       >= scalar(max(setting:gpueff_threshold:value{name="imbalance_gap"}))
       unless on (cluster, job, team, namespace, workload, workload_kind, hpc_job, user) setting:gpueff_exempt:info
@@ -449,19 +453,25 @@ groups:
         end }}{{ with $labels.namespace }} in {{ . }}{{ end }}{{ with $labels.user }}, user {{ . }}{{
         end }}{{ with $labels.team }}, team {{ . }}{{ end }}{{ range printf `sum(workload:gpueff_state:count{%s})`
         $own | query | sortByLabel "node" }} ({{ .Value }} GPU{{ if gt .Value 1.0 }}s{{ end }}){{ end
-        }} is out of step.{{ range printf `quantile(0.5, gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{%[1]s,signal="sm_active"}
-        or ignoring (signal) gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{%[1]s,signal="kernel"})`
-        $own | query | sortByLabel "node" }} Its median GPU is {{ .Value | humanizePercentage }} active.{{
-        end }}{{ range printf `bottomk(1, gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{%[1]s,signal="sm_active"}
-        or ignoring (signal) gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{%[1]s,signal="kernel"})`
-        $own | query | sortByLabel "node" }} Least: GPU {{ .Labels.gpu }}{{ with .Labels.mig }} MIG {{
-        . }}{{ end }} of {{ .Labels.node }}{{ with .Labels.pod }} (pod {{ . }}){{ end }}, {{ .Value |
-        humanizePercentage }}.{{ end }}{{ range printf `topk(1, gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{%[1]s,signal="sm_active"}
-        or ignoring (signal) gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{%[1]s,signal="kernel"})`
-        $own | query | sortByLabel "node" }} Most: GPU {{ .Labels.gpu }}{{ with .Labels.mig }} MIG {{
-        . }}{{ end }} of {{ .Labels.node }}{{ with .Labels.pod }} (pod {{ . }}){{ end }}, {{ .Value |
-        humanizePercentage }}.{{ end }} The one far from the median is a straggler, has uneven work, or
-        is not used.'
+        }} is out of step{{ range printf `(gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{%[1]s,
+        signal="sm_active"} or (gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{%[1]s,
+        signal="kernel"} unless on (cluster, job, team, namespace, workload, workload_kind, hpc_job, user)
+        gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{%[1]s, signal="sm_active"}))
+        and topk(1, abs((gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{%[1]s, signal="sm_active"}
+        or (gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{%[1]s, signal="kernel"}
+        unless on (cluster, job, team, namespace, workload, workload_kind, hpc_job, user) gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{%[1]s,
+        signal="sm_active"})) - scalar(quantile(0.5, (gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{%[1]s,
+        signal="sm_active"} or (gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{%[1]s,
+        signal="kernel"} unless on (cluster, job, team, namespace, workload, workload_kind, hpc_job, user)
+        gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{%[1]s, signal="sm_active"}))))
+        - 1e-6))` $own | query | sortByLabel "node" }}: GPU {{ .Labels.gpu }}{{ with .Labels.mig }} MIG
+        {{ . }}{{ end }} of {{ .Labels.node }}{{ with .Labels.pod }} (pod {{ . }}){{ end }} is {{ .Value
+        | humanizePercentage }} active{{ end }}{{ range printf `quantile(0.5, (gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{%[1]s,
+        signal="sm_active"} or (gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{%[1]s,
+        signal="kernel"} unless on (cluster, job, team, namespace, workload, workload_kind, hpc_job, user)
+        gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{%[1]s, signal="sm_active"})))`
+        $own | query | sortByLabel "node" }}, and the median is {{ .Value | humanizePercentage }}{{ end
+        }}. It may be a straggler, have uneven work, or not be used at all.'
       runbook_url: '{{ with query "setting:gpueff_runbooks:info" }}{{ . | first | label "url" }}/{{ end
         }}GpuWorkloadImbalance.md'
   - alert: GpuFleetAllocationLow

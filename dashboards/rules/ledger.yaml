@@ -3,6 +3,12 @@ groups:
 - name: gpueff.ledger
   interval: 1m
   rules:
+  - record: instance_gpu:gpueff_found_running:info
+    expr: |-
+      group by (cluster, job, instance, uuid) (
+        last_over_time(gpueff_capacity_seconds_total[5m] offset 30s) > (2 * 60)
+        unless last_over_time(gpueff_capacity_seconds_total[5m] offset 90s)
+      )
   - record: gpu:gpueff_model:info
     expr: |-
       topk by (cluster, job, node, uuid) (
@@ -60,7 +66,10 @@ groups:
                           - last_over_time(gpueff_state_seconds_total[5m] offset 90s)
                           >= 0
                         )
-                        or last_over_time(gpueff_state_seconds_total[5m] offset 30s) <= (2 * 60)
+                        or (
+                          last_over_time(gpueff_state_seconds_total[5m] offset 30s) <= (2 * 60)
+                          unless on (cluster, job, instance, uuid) instance_gpu:gpueff_found_running:info
+                        )
                       ) > 0,
                       "node", ";", "node", "instance"
                     ),
@@ -86,7 +95,10 @@ groups:
         or gpu:gpueff_last_seen_timestamp_seconds:last
         and on (cluster, job, node) max without (instance, endpoint, service, hostname, Hostname, kubernetes_node, controller_revision_hash, pod_template_generation, namespace, pod, container, source) (
           label_replace(
-            label_join(up == 0 or gpueff_source_up == 0, "node", ";", "node", "instance"),
+            label_join(
+              up == 0 or gpueff_source_up == 0 or gpueff_gpu_up == 0,
+              "node", ";", "node", "instance"
+            ),
             "node", "$1$2", "node", "([^;]+);.*|;(.*?)(?::[0-9]+)?"
           )
         )
@@ -119,7 +131,10 @@ groups:
                 - last_over_time(gpueff_reserved_seconds_total[5m] offset 90s)
                 >= 0
               )
-              or last_over_time(gpueff_reserved_seconds_total[5m] offset 30s) <= (2 * 60)
+              or (
+                last_over_time(gpueff_reserved_seconds_total[5m] offset 30s) <= (2 * 60)
+                unless on (cluster, job, instance, uuid) instance_gpu:gpueff_found_running:info
+              )
             ) > 0,
             "node", ";", "node", "instance"
           ),
@@ -139,7 +154,10 @@ groups:
                 - last_over_time(gpueff_allocated_seconds_total[5m] offset 90s)
                 >= 0
               )
-              or last_over_time(gpueff_allocated_seconds_total[5m] offset 30s) <= (2 * 60)
+              or (
+                last_over_time(gpueff_allocated_seconds_total[5m] offset 30s) <= (2 * 60)
+                unless on (cluster, job, instance, uuid) instance_gpu:gpueff_found_running:info
+              )
             ) > 0,
             "node", ";", "node", "instance"
           ),
@@ -159,7 +177,10 @@ groups:
                 - last_over_time(gpueff_measured_seconds_total[5m] offset 90s)
                 >= 0
               )
-              or last_over_time(gpueff_measured_seconds_total[5m] offset 30s) <= (2 * 60)
+              or (
+                last_over_time(gpueff_measured_seconds_total[5m] offset 30s) <= (2 * 60)
+                unless on (cluster, job, instance, uuid) instance_gpu:gpueff_found_running:info
+              )
             ) > 0,
             "node", ";", "node", "instance"
           ),
@@ -177,7 +198,10 @@ groups:
               - last_over_time(gpueff_kernel_seconds_total[5m] offset 90s)
               >= 0
             )
-            or last_over_time(gpueff_kernel_seconds_total[5m] offset 30s) <= (2 * 60),
+            or (
+              last_over_time(gpueff_kernel_seconds_total[5m] offset 30s) <= (2 * 60)
+              unless on (cluster, job, instance, uuid) instance_gpu:gpueff_found_running:info
+            ),
             "node", ";", "node", "instance"
           ),
           "node", "$1$2", "node", "([^;]+);.*|;(.*?)(?::[0-9]+)?"
@@ -197,7 +221,10 @@ groups:
               - last_over_time(gpueff_sm_active_seconds_total[5m] offset 90s)
               >= 0
             )
-            or last_over_time(gpueff_sm_active_seconds_total[5m] offset 30s) <= (2 * 60),
+            or (
+              last_over_time(gpueff_sm_active_seconds_total[5m] offset 30s) <= (2 * 60)
+              unless on (cluster, job, instance, uuid) instance_gpu:gpueff_found_running:info
+            ),
             "node", ";", "node", "instance"
           ),
           "node", "$1$2", "node", "([^;]+);.*|;(.*?)(?::[0-9]+)?"
@@ -217,7 +244,10 @@ groups:
               - last_over_time(gpueff_tensor_active_seconds_total[5m] offset 90s)
               >= 0
             )
-            or last_over_time(gpueff_tensor_active_seconds_total[5m] offset 30s) <= (2 * 60),
+            or (
+              last_over_time(gpueff_tensor_active_seconds_total[5m] offset 30s) <= (2 * 60)
+              unless on (cluster, job, instance, uuid) instance_gpu:gpueff_found_running:info
+            ),
             "node", ";", "node", "instance"
           ),
           "node", "$1$2", "node", "([^;]+);.*|;(.*?)(?::[0-9]+)?"
@@ -237,7 +267,10 @@ groups:
               - last_over_time(gpueff_dram_active_seconds_total[5m] offset 90s)
               >= 0
             )
-            or last_over_time(gpueff_dram_active_seconds_total[5m] offset 30s) <= (2 * 60),
+            or (
+              last_over_time(gpueff_dram_active_seconds_total[5m] offset 30s) <= (2 * 60)
+              unless on (cluster, job, instance, uuid) instance_gpu:gpueff_found_running:info
+            ),
             "node", ";", "node", "instance"
           ),
           "node", "$1$2", "node", "([^;]+);.*|;(.*?)(?::[0-9]+)?"
@@ -257,7 +290,10 @@ groups:
               - last_over_time(gpueff_mfu_proxy_seconds_total[5m] offset 90s)
               >= 0
             )
-            or last_over_time(gpueff_mfu_proxy_seconds_total[5m] offset 30s) <= (2 * 60),
+            or (
+              last_over_time(gpueff_mfu_proxy_seconds_total[5m] offset 30s) <= (2 * 60)
+              unless on (cluster, job, instance, uuid) instance_gpu:gpueff_found_running:info
+            ),
             "node", ";", "node", "instance"
           ),
           "node", "$1$2", "node", "([^;]+);.*|;(.*?)(?::[0-9]+)?"
@@ -321,7 +357,10 @@ groups:
                                       - last_over_time(gpueff_workload_state_seconds_total[5m] offset 90s)
                                       >= 0
                                     )
-                                    or last_over_time(gpueff_workload_state_seconds_total[5m] offset 30s) <= (2 * 60)
+                                    or (
+                                      last_over_time(gpueff_workload_state_seconds_total[5m] offset 30s) <= (2 * 60)
+                                      unless on (cluster, job, instance, uuid) instance_gpu:gpueff_found_running:info
+                                    )
                                   ) > 0,
                                   "namespace", "$1", "exported_namespace", "(.+)"
                                 ),
@@ -369,7 +408,10 @@ groups:
                             - last_over_time(gpueff_workload_allocated_seconds_total[5m] offset 90s)
                             >= 0
                           )
-                          or last_over_time(gpueff_workload_allocated_seconds_total[5m] offset 30s) <= (2 * 60)
+                          or (
+                            last_over_time(gpueff_workload_allocated_seconds_total[5m] offset 30s) <= (2 * 60)
+                            unless on (cluster, job, instance, uuid) instance_gpu:gpueff_found_running:info
+                          )
                         ) > 0,
                         "namespace", "$1", "exported_namespace", "(.+)"
                       ),
@@ -407,7 +449,10 @@ groups:
                               - last_over_time(gpueff_workload_measured_seconds_total[5m] offset 90s)
                               >= 0
                             )
-                            or last_over_time(gpueff_workload_measured_seconds_total[5m] offset 30s) <= (2 * 60)
+                            or (
+                              last_over_time(gpueff_workload_measured_seconds_total[5m] offset 30s) <= (2 * 60)
+                              unless on (cluster, job, instance, uuid) instance_gpu:gpueff_found_running:info
+                            )
                           ) > 0,
                           "namespace", "$1", "exported_namespace", "(.+)"
                         ),
@@ -445,7 +490,10 @@ groups:
                           - last_over_time(gpueff_workload_kernel_seconds_total[5m] offset 90s)
                           >= 0
                         )
-                        or last_over_time(gpueff_workload_kernel_seconds_total[5m] offset 30s) <= (2 * 60),
+                        or (
+                          last_over_time(gpueff_workload_kernel_seconds_total[5m] offset 30s) <= (2 * 60)
+                          unless on (cluster, job, instance, uuid) instance_gpu:gpueff_found_running:info
+                        ),
                         "namespace", "$1", "exported_namespace", "(.+)"
                       ),
                       "pod", "$1", "exported_pod", "(.+)"
@@ -482,7 +530,10 @@ groups:
                           - last_over_time(gpueff_workload_sm_active_seconds_total[5m] offset 90s)
                           >= 0
                         )
-                        or last_over_time(gpueff_workload_sm_active_seconds_total[5m] offset 30s) <= (2 * 60),
+                        or (
+                          last_over_time(gpueff_workload_sm_active_seconds_total[5m] offset 30s) <= (2 * 60)
+                          unless on (cluster, job, instance, uuid) instance_gpu:gpueff_found_running:info
+                        ),
                         "namespace", "$1", "exported_namespace", "(.+)"
                       ),
                       "pod", "$1", "exported_pod", "(.+)"
@@ -519,7 +570,10 @@ groups:
                           - last_over_time(gpueff_workload_tensor_active_seconds_total[5m] offset 90s)
                           >= 0
                         )
-                        or last_over_time(gpueff_workload_tensor_active_seconds_total[5m] offset 30s) <= (2 * 60),
+                        or (
+                          last_over_time(gpueff_workload_tensor_active_seconds_total[5m] offset 30s) <= (2 * 60)
+                          unless on (cluster, job, instance, uuid) instance_gpu:gpueff_found_running:info
+                        ),
                         "namespace", "$1", "exported_namespace", "(.+)"
                       ),
                       "pod", "$1", "exported_pod", "(.+)"
@@ -556,7 +610,10 @@ groups:
                           - last_over_time(gpueff_workload_dram_active_seconds_total[5m] offset 90s)
                           >= 0
                         )
-                        or last_over_time(gpueff_workload_dram_active_seconds_total[5m] offset 30s) <= (2 * 60),
+                        or (
+                          last_over_time(gpueff_workload_dram_active_seconds_total[5m] offset 30s) <= (2 * 60)
+                          unless on (cluster, job, instance, uuid) instance_gpu:gpueff_found_running:info
+                        ),
                         "namespace", "$1", "exported_namespace", "(.+)"
                       ),
                       "pod", "$1", "exported_pod", "(.+)"
@@ -593,7 +650,10 @@ groups:
                           - last_over_time(gpueff_workload_mfu_proxy_seconds_total[5m] offset 90s)
                           >= 0
                         )
-                        or last_over_time(gpueff_workload_mfu_proxy_seconds_total[5m] offset 30s) <= (2 * 60),
+                        or (
+                          last_over_time(gpueff_workload_mfu_proxy_seconds_total[5m] offset 30s) <= (2 * 60)
+                          unless on (cluster, job, instance, uuid) instance_gpu:gpueff_found_running:info
+                        ),
                         "namespace", "$1", "exported_namespace", "(.+)"
                       ),
                       "pod", "$1", "exported_pod", "(.+)"

@@ -33,6 +33,7 @@ def _count(faulty: str, watched: str) -> str:
 
 def _answer() -> list[Panel]:
     throttled = per_card(scraped(catalog.FINDING, 'finding="throttled"'))
+    watched = scraped(catalog.THROTTLED, 'reason="hw_thermal"')
     uncorrected = grown(catalog.ECC_ERRORS, 'kind="uncorrected"')
     findings = per_card(scraped(catalog.FINDING, one_of("finding", _FAULTS)), "finding")
     firing = 'ALERTS{cluster=~"$cluster", alertstate="firing", gpueff_scope!=""}'
@@ -50,7 +51,7 @@ def _answer() -> list[Panel]:
         fault_count(
             "Throttled GPUs",
             "Cards slowed now by heat or a power brake. The normal power cap is not counted.",
-            _count(throttled, scraped(catalog.THROTTLED, 'reason="hw_thermal"')),
+            _count(throttled, f"rate({watched}[$__rate_interval])"),
         ),
         fault_count(
             "GPUs with serious XIDs",
@@ -62,7 +63,7 @@ def _answer() -> list[Panel]:
         fault_count(
             "GPUs with ECC failures",
             "Cards with an uncorrected memory error in the range. Their results may be wrong.",
-            _count(f"{uncorrected} > 0", scraped(catalog.ECC_ERRORS)),
+            _count(f"{uncorrected} > 0", uncorrected),
         ),
         fault_count(
             "Exporters down",

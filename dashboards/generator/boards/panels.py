@@ -72,10 +72,11 @@ def number(
 ) -> Panel:
     several = not isinstance(query, str)
     queries = {title: query} if isinstance(query, str) else query
+    heading = f"{title} (aim {levels.good:.0%}+)" if levels else title
     return (
-        base(stat.Panel(), title, about, size, queries, "instant")
+        base(stat.Panel(), heading, about, size, queries, "instant")
         .unit(unit)
-        .decimals(1 if unit == style.AMOUNT else 0)
+        .decimals(2 if unit == style.AMOUNT else 0)
         .no_value(missing)
         .color_scheme(_by_thresholds())
         .thresholds(style.judged(levels))
@@ -105,7 +106,7 @@ def bars(
     panel = (
         base(bargauge.Panel(), title, about, size, queries, "instant")
         .unit(unit)
-        .decimals(0 if unit == style.SHARE else 1)
+        .decimals(0 if unit == style.SHARE else 2)
         .min(0)
         .no_value(missing)
         .color_scheme(style.fixed("#6ed0e0"))

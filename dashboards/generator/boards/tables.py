@@ -67,7 +67,7 @@ def explained(title: str, label: str, mappings: list[Any]) -> Label:
 
 
 def _look(column: Number) -> list[Any]:
-    look = style.properties(unit=column.unit, decimals=1 if column.unit == style.AMOUNT else 0)
+    look = style.properties(unit=column.unit, decimals=2 if column.unit == style.AMOUNT else 0)
     if column.levels:
         look += style.properties(
             thresholds=style.judged(column.levels).build(),

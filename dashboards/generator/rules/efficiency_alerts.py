@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from dashboards.generator import series
-from dashboards.generator.labels import OF_PLACEMENT, OF_STATE, WORKLOAD, per_holder
+from dashboards.generator.labels import DEVICE, OF_PLACEMENT, OF_STATE, WORKLOAD, per_holder
 from dashboards.generator.promql import by, chain, either, group, on, one_of, select, without
 from dashboards.generator.rules import wording
 from dashboards.generator.rules.model import Rule, alert
@@ -88,25 +88,33 @@ def stalled() -> Rule:
 
 
 def _imbalance() -> Rule:
-    gpus = select(HOLDER_EFFICIENCY, _DRIVEN_BY_DEMAND, _IN_LOCKSTEP)
-    # Kernel time hides a straggler, for whom the others wait in a kernel. It is the fallback.
-    sole = chain(
-        gpus, f'and {on("uuid", "mig", "node", *WORKLOAD)} {series.HOLDER_INFO}{{split="sole"}}'
-    )
-    gap = chain(without("max", OF_PLACEMENT, sole), f"- {without('min', OF_PLACEMENT, sole)}")
-    own = f'{HOLDER_EFFICIENCY}{{%[1]s,signal="sm_active"}}'
-    level = f'{own} or ignoring (signal) {HOLDER_EFFICIENCY}{{%[1]s,signal="kernel"}}'
+    def levels(*matchers: str) -> tuple[str, str]:
+        """Kernel time hides a straggler, since its peers wait in a kernel: it is the fallback."""
+        sm, kernel = (
+            select(HOLDER_EFFICIENCY, *matchers, f'signal="{signal}"')
+            for signal in ("sm_active", "kernel")
+        )
+        return sm, f"({kernel} unless {_SAME} {sm})"
+
+    # On a shared card, a GPU's activity also depends on the neighbours.
+    alone = f'and {on(*DEVICE, *WORKLOAD)} {series.HOLDER_INFO}{{split="sole"}}'
+    gpus = chain(group(either(*levels(_DRIVEN_BY_DEMAND, _IN_LOCKSTEP))), alone)
+    most, least = (without(end, (*OF_PLACEMENT, "signal"), gpus) for end in ("max", "min"))
+    own = f"({' or '.join(levels('%[1]s'))})"
+    median = f"quantile(0.5, {own})"
+    # The nudge names the slower one where two GPUs are equally far from their median.
+    furthest = f"{own} and topk(1, abs({own} - scalar({median}) - 1e-6))"
     return _workload_alert(
         "GpuWorkloadImbalance",
-        without("max", ("signal",), gap),
+        most,
+        f"- {least}",
         f">= {threshold('imbalance_gap')}",
         lasting="30m",
         summary="The GPUs of one job do very different amounts of work.",
-        description=" is out of step."
-        + each(f"quantile(0.5, {level})", f" Its median GPU is {ITS_PERCENT} active.")
-        + each(f"bottomk(1, {level})", f" Least: {ITS_GPU}, {ITS_PERCENT}.")
-        + each(f"topk(1, {level})", f" Most: {ITS_GPU}, {ITS_PERCENT}.")
-        + " The one far from the median is a straggler, has uneven work, or is not used.",
+        description=" is out of step"
+        + each(furthest, f": {ITS_GPU} is {ITS_PERCENT} active")
+        + each(median, f", and the median is {ITS_PERCENT}")
+        + ". It may be a straggler, have uneven work, or not be used at all.",
     )
 
 

@@ -34,12 +34,26 @@ from dashboards.generator.series import CLUSTER, GPU, HOLDER, TEAM, WORKLOAD
 from gpueff.serving import catalog
 
 _INFO_DETAILS = tuple(label for label in catalog.CATALOG[catalog.INFO].labels if label != "model")
+_SCRAPED_CARD = ("cluster", "job", "instance", "uuid")
+
+
+def _ends_of_minute(counter: str) -> tuple[str, str]:
+    now, before = (f"last_over_time({counter}[5m] offset {ago})" for ago in ("30s", "90s"))
+    return now, before
+
+
+def _found_running() -> Rule:
+    """Cards that are seen first, or again after a long gap, with time already on their counters."""
+    now, before = _ends_of_minute(catalog.CAPACITY)
+    found = chain(f"{now} > {minutes(2)}", f"unless {before}")
+    return record(series.FOUND_RUNNING, by("group", _SCRAPED_CARD, found))
 
 
 def _growth(counter: str) -> str:
-    """Exact where increase() extrapolates. A new series counts whole if it began near zero."""
-    now, before = (f"last_over_time({counter}[5m] offset {ago})" for ago in ("30s", "90s"))
-    return either(group(chain(now, f"- {before}", ">= 0")), f"{now} <= {minutes(2)}")
+    """Exact where increase() extrapolates. A series that has just begun counts whole."""
+    now, before = _ends_of_minute(counter)
+    begun = chain(f"{now} <= {minutes(2)}", f"unless {on(*_SCRAPED_CARD)} {series.FOUND_RUNNING}")
+    return either(group(chain(now, f"- {before}", ">= 0")), group(begun))
 
 
 def _grown(counter: str) -> str:
@@ -77,7 +91,7 @@ def _unreported() -> Iterator[Rule]:
     reported = without("group", ("mig", *OF_STATE), select(GPU.state, f'state!="{UNREPORTED}"'))
     # Demo nodes share their UUIDs, and so do cards that never told theirs.
     identified = select(catalog.INFO, 'replay="false"', 'uuid!~"unknown-.*"')
-    failing = per_device(f"up == 0 or {catalog.SOURCE_UP} == 0", "source")
+    failing = per_device(f"up == 0 or {catalog.SOURCE_UP} == 0 or {catalog.UP} == 0", "source")
     remembered = either(
         f"{last_seen} >= time() - {threshold('unreported_seconds')}",
         chain(last_seen, f"and {on(*NODE)} {failing}"),
@@ -181,6 +195,7 @@ def _hourly(name: str, of_teams: str, of_cluster: str) -> Rule:
 
 def groups() -> list[RuleGroup]:
     devices = [
+        _found_running(),
         *_cards(),
         *_devices(),
         *_summed(series.NODE, GPU, OF_DEVICE, has_capacity=True),

@@ -76,6 +76,11 @@ def _ten_minutes(selector: str) -> str:
     return without("sum", ("model",), f"sum_over_time({selector}[10m])")
 
 
+def _still_held(level: series.Level) -> str:
+    """A scrape or two may fail without starting an alert's long wait anew."""
+    return f"last_over_time({level.reserved}[3m])"
+
+
 def _efficiency(name: str, level: series.Level, signals: str = "") -> Rule:
     """Only for a holder that is still there, and only of a signal that was mostly measured."""
     measured = _ten_minutes(select(level.measured, signals))
@@ -89,7 +94,7 @@ def _efficiency(name: str, level: series.Level, signals: str = "") -> Rule:
         chain(
             _ten_minutes(select(level.active, signals)),
             f"/ {group(enough)}",
-            f"and {ignoring('signal', 'model')} {level.reserved}",
+            f"and {ignoring('signal', 'model')} {_still_held(level)}",
         ),
     )
 
@@ -101,7 +106,7 @@ def recent() -> Iterator[Rule]:
         chain(
             _ten_minutes(workload.state),
             f"/ {ignoring(*OF_STATE)} group_left () {_ten_minutes(workload.reserved)}",
-            f"and {ignoring(*OF_STATE, 'model')} {workload.reserved}",
+            f"and {ignoring(*OF_STATE, 'model')} {_still_held(workload)}",
         ),
     )
     yield _efficiency(series.WORKLOAD_EFFICIENCY, workload)

@@ -1,0 +1,38 @@
+# An example to take into your Alertmanager's configuration. Both receivers are yours to fill in.
+route:
+  receiver: gpu-tickets
+  # One message for a node's GPUs, and one for a workload.
+  group_by: [alertname, cluster, node, namespace, workload, hpc_job]
+  repeat_interval: 12h
+  routes:
+    - matchers: [severity = critical]
+      receiver: gpu-pages
+      # The rules have already waited, and a hung job is to be reported within five minutes.
+      group_wait: 5s
+
+receivers:
+  - name: gpu-tickets
+  - name: gpu-pages
+
+inhibit_rules:
+  # A hung job also has empty SMs, no MFU and uneven GPUs.
+  - source_matchers: [alertname = GpuJobStalled]
+    target_matchers: [gpueff_scope = workload, alertname != GpuJobStalled]
+    equal: &workload [cluster, team, namespace, workload, hpc_job, user]
+  # These name the cause of a low MFU.
+  - source_matchers: ['alertname =~ "GpuStarved|GpuLowSmEfficiency|GpuWorkloadImbalance"']
+    target_matchers: [alertname = GpuLowMfu]
+    equal: *workload
+  # One hardware fault, one page: the XID says most, and a lost GPU needs no further complaint.
+  - source_matchers: [alertname = GpuHardwareXid]
+    target_matchers: ['alertname =~ "GpuLost|GpuEccErrors|GpuRowRemap"']
+    equal: [cluster, node, uuid]
+  - source_matchers: [alertname = GpuLost]
+    target_matchers: [gpueff_scope = gpu, severity = warning]
+    equal: [cluster, node, uuid]
+  - source_matchers: [alertname = GpuExporterStale]
+    target_matchers: [alertname = GpuExporterSourceFailing]
+    equal: [cluster, node]
+  - source_matchers: [alertname = GpuExporterAbsent]
+    target_matchers: ['alertname =~ "GpuExporterDown|GpuFleetAllocationLow"']
+    equal: [cluster]

@@ -1,0 +1,198 @@
+"""The recorded GPU-seconds and money are exact, whatever happens to pods, exporters and nodes."""
+
+import pytest
+
+from gpueff.model import Claim, Holder
+from tests.dashboards.promtool import check_rules, equals, scraped
+from tests.dashboards.simulation import DOWN, FROZEN, NO_PROFILING, REMOVED, Gpu, Node, pod
+
+FREE = Gpu()
+BUSY = Gpu("train_big", pod("big"))
+
+
+def total(name, matchers="", over="2h"):
+    level, metric = name.split(":")
+    return f"sum_over_time({level}:gpueff_{metric}:increase1m{{{matchers}}}[{over}])"
+
+
+def test_one_gpu_that_passes_between_short_pods_is_one_gpu(tmp_path):
+    def gpus(minute):
+        if 2 <= minute < 3.5:
+            return [Gpu("held_idle", pod("first", team="a"))]
+        return [Gpu("train_big", pod("second", team="b"))] if 5 <= minute < 9 else [FREE]
+
+    # At 15m the rules have read up to 14.5m, and the scrape at 0m holds the first 30 s.
+    by_state = {"idle_with_process": 90, "compute_bound": 240, "free": 570}
+    checks = [
+        equals(total("cluster:capacity_seconds"), "15m", 900),
+        equals(total("cluster:state_seconds"), "15m", by_state, "state"),
+        equals(total("node:reserved_seconds"), "15m", 330),
+        equals(total("workload:state_seconds"), "15m", {"first": 90, "second": 240}, "workload"),
+        equals(total("team:state_cost"), "15m", {"a": 0.075, "b": 0.2}, "team"),
+        equals(total("team:state_seconds", 'group="wasted"'), "15m", {"a": 90}, "team"),
+        equals(total("cluster:state_cost"), "15m", {"USD": 0.75}, "currency"),
+        equals(
+            "team_model:gpueff_state_seconds:increase1h",
+            "15m",
+            {"a": 90, "b": 240, "": 570},
+            "team",
+        ),
+        equals("team_model:gpueff_state_cost:increase1h", "15m", 0.75),
+    ]
+    check_rules(tmp_path, scraped([Node("n1", gpus)], 15), checks)
+
+
+OWN_POD = {"namespace": "monitoring", "pod": "gpueff-{}", "container": "gpueff"}
+
+
+@pytest.mark.parametrize(
+    ("target", "honor_labels"),
+    [(OWN_POD, True), (OWN_POD, False), ({"instance": "n1"}, True)],
+    ids=["new series", "without honor_labels", "counters reset, as with the chart"],
+)
+def test_a_new_exporter_pod_changes_nothing(tmp_path, target, honor_labels):
+    host_process = Gpu("train_big", Holder("python", "process", team="ada", user="ada"))
+    node = Node("n1", [BUSY, FREE, host_process], target, (5,), honor_labels)
+    checks = [
+        equals(total("cluster:capacity_seconds"), "10m", 1800),
+        equals(f"group without () ({total('gpu:capacity_seconds')})", "10m", 3),
+        equals(total("workload:reserved_seconds"), "10m", {"ml": 600, "": 600}, "namespace"),
+        equals("gpu_workload:gpueff_state:info", "10m", {"big-0": 1, "": 1}, "pod"),
+        equals(total("cluster:state_seconds", 'state="unreported"'), "10m", None),
+    ]
+    check_rules(tmp_path, scraped([node], 10), checks)
+
+
+def test_clusters_stay_apart_and_a_gpu_scraped_twice_counts_once(tmp_path):
+    nodes = [
+        Node("n1", [BUSY], {"cluster": "east", "region": "us"}),
+        Node("n1", [BUSY], {"cluster": "east", "region": "us", "instance": "other:19400"}),
+        Node("n1", [BUSY, BUSY], {"cluster": "west", "region": "eu"}),
+        Node("metal", [FREE], {"cluster": "lab", "node": "", "instance": "gpu7.example:19400"}),
+    ]
+    checks = [
+        equals(total("team:reserved_seconds"), "5m", {"east": 300, "west": 600}, "cluster"),
+        equals(total("cluster:state_cost"), "5m", {"us": 0.25, "eu": 0.5, "": 0.25}, "region"),
+        equals(total("node:capacity_seconds"), "5m", {"n1": 900, "gpu7.example": 300}, "node"),
+    ]
+    check_rules(tmp_path, scraped(nodes, 5), checks)
+
+
+def test_a_silent_node_stays_paid_for(tmp_path):
+    def until(end, silence, start=5):
+        return lambda minute: silence if start <= minute < end else [FREE]
+
+    nodes = [
+        Node("dead", until(99, DOWN)),
+        Node("frozen", until(99, FROZEN)),
+        Node("removed", until(99, REMOVED)),
+        Node("blip", until(8, DOWN), meanwhile=[FREE]),
+        Node("outage", until(15, DOWN), meanwhile=[FREE]),
+    ]
+    unreported = total("node:state_seconds", 'state="unreported"')
+    checks = [
+        equals(total("node:capacity_seconds"), "20m", {n.name: 1200 for n in nodes}, "node"),
+        equals(total("node:state_cost"), "20m", {n.name: 1 for n in nodes}, "node"),
+        equals(
+            unreported, "20m", {"dead": 900, "frozen": 900, "removed": 900, "outage": 660}, "node"
+        ),
+        # After an hour, only the node that left the list of targets is forgotten.
+        equals(
+            'node:gpueff_state_seconds:increase1m{state="unreported"}',
+            "68m",
+            {"dead": 60, "frozen": 60},
+            "node",
+        ),
+    ]
+    check_rules(tmp_path, scraped(nodes, 68), checks)
+
+
+def test_old_time_on_a_counter_is_not_booked_again_after_an_outage(tmp_path):
+    def gpus(minute):
+        return [BUSY] if minute < 1 else DOWN if 4 <= minute < 12 else [FREE]
+
+    checks = [equals(total("cluster:state_seconds", 'state="compute_bound"'), "15m", 60)]
+    check_rules(tmp_path, scraped([Node("n1", gpus, meanwhile=[FREE])], 15), checks)
+
+
+def test_a_card_that_was_replaced_or_moved_is_not_unreported(tmp_path):
+    other = Gpu(device={"uuid": "GPU-new"})
+    mover = Gpu(device={"uuid": "GPU-mover"})
+    nodes = [
+        Node("repaired", lambda minute: [FREE if minute < 3 else other], restarts=(3,)),
+        Node("old-name", lambda minute: [mover] if minute < 3 else REMOVED),
+        Node("new-name", lambda minute: REMOVED if minute < 3 else [mover]),
+    ]
+    checks = [equals(total("cluster:state_seconds"), "12m", {"free": 1440}, "state")]
+    check_rules(tmp_path, scraped(nodes, 12), checks)
+
+
+def test_a_sliced_or_shared_card_is_one_gpu(tmp_path):
+    def instance(mig, share, *holders):
+        trace = "train_big" if holders else None
+        return Gpu(trace, *holders, device={"index": 0, "mig": mig, "share": share})
+
+    sliced = [
+        Gpu(device={"partitioned": True}),
+        instance(1, 0.5, pod("half")),
+        instance(2, 0.25),
+    ]
+    sharers = [
+        Claim(pod(name, team="shared"), scheduled=True, running=True, utilization=share)
+        for name, share in (("worker", 0.9), ("sleeper", 0.0))
+    ]
+    nodes = [
+        Node("mig", sliced),
+        Node("shared", [Gpu("train_big", *sharers, sm_active=0.8, tensor_active=0.7)]),
+    ]
+    sm = 'signal="sm_active", team="shared"'
+    now = {"compute_bound": 2, "idle_with_process": 1}
+    checks = [
+        equals(total("node:capacity_seconds"), "5m", {"mig": 300, "shared": 300}, "node"),
+        equals(total("node:state_cost"), "5m", {"mig": 0.25, "shared": 0.25}, "node"),
+        equals(total("team:reserved_seconds"), "5m", {"ml": 150, "shared": 300}, "team"),
+        equals(
+            f"{total('team:active_seconds', sm)} / {total('team:measured_seconds', sm)}", "5m", 0.8
+        ),
+        equals("workload:gpueff_state:count", "5m", now, "state"),
+        equals('workload:gpueff_peak_flops:sum{workload="half"} / 1e12', "5m", 494.7),
+    ]
+    check_rules(tmp_path, scraped(nodes, 5), checks)
+
+
+def test_not_measured_is_missing_and_measured_zero_is_zero(tmp_path):
+    nodes = [
+        Node("old", [Gpu("train_big", pod("blind"), **NO_PROFILING)]),
+        Node("new", [Gpu(None, pod("idle"))]),
+    ]
+    sm = 'signal="sm_active"'
+    checks = [
+        equals(total("node:active_seconds", sm), "5m", {"new": 0}, "node"),
+        equals(total("workload:active_seconds", sm), "5m", {"idle": 0}, "workload"),
+        equals(total("workload:measured_seconds", sm), "5m", {"idle": 300}, "workload"),
+    ]
+    check_rules(tmp_path, scraped(nodes, 5), checks)
+
+
+def test_true_mfu_finds_its_workload_by_name_job_or_pod(tmp_path):
+    slurm = Holder("sweep", "slurm", "training", "physics", hpc_job="77", user="ada")
+    unknown_model = Gpu("train_big", pod("mixed", 1), device={"model": "Mystery"})
+    holders = [pod("named"), pod("pods", 0), pod("pods", 1), slurm, pod("mixed"), pod("silent")]
+    node = Node("n1", [*(Gpu("train_big", holder) for holder in holders), unknown_model])
+    counted = {
+        'namespace="ml", workload="named", pod="launcher"': 0.4,
+        'namespace="ml", pod="pods-0"': 0.2,
+        'namespace="ml", pod="pods-1"': 0.4,
+        'hpc_job="77"': 0.5,
+        'namespace="ml", workload="mixed"': 0.5,
+    }
+    series = scraped([node], 8) + [
+        {
+            "series": f'gpueff_job_model_flops_total{{job="training", {labels}}}',
+            "values": f"0+{share * 989.4e12 * 30:f}x16",
+        }
+        for labels, share in counted.items()
+    ]
+    mfu = "workload:gpueff_job_model_flops_per_peak_flops:ratio_rate5m"
+    expected = {"named": 0.4, "pods": 0.3, "sweep": 0.5}
+    check_rules(tmp_path, series, [equals(mfu, "8m", expected, "workload")])
