@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import logging
 import math
+import os
+import shutil
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -27,7 +29,7 @@ from gpueff.recorder.supervisor import Supervisor
 from gpueff.reporting.build import Scope
 from gpueff.views.record_progress import RecordProgress
 from gpueff.views.report_terminal import print_reports
-from gpueff.views.terminal import open_console
+from gpueff.views.terminal import open_console, printable
 
 
 @click.command("record", context_settings={"allow_interspersed_args": False})
@@ -51,14 +53,18 @@ def command(
     """
     if arguments and duration is not None:
         raise InputError("give either --duration or a command, not both")
-    if output == "-" or (arguments and not arguments[0]):
-        raise InputError("-o takes a file, not -" if output == "-" else "the command is empty")
+    if output == "-":
+        raise InputError("-o takes a file, not -")
     seconds = _seconds(duration)
     settings = load_settings(flags)
     start_logging("debug" if settings.log_level == "debug" else "warning")
     if settings.log_level != "debug":
         # A source that keeps trying logs so; here its problem ends the command, and is told once.
         logging.getLogger("gpueff.sources").setLevel(logging.CRITICAL)
+    if arguments and shutil.which(arguments[0], os.F_OK) is None:
+        # Before FILE is touched. The code is the shell's.
+        click.echo(f"gpueff: {printable(arguments[0])}: command not found", err=True)
+        leave(127)
     supervisor = Supervisor()
     source, attributor, interval = open_inputs(settings)
     host = HostSampler(settings.proc_root or Path("/proc"))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import gzip
 import io
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
@@ -22,6 +23,8 @@ Progress = Callable[[int], None]
 
 _CHUNK_BYTES = 128 * 1024
 _SNIFFED_CHARACTERS = 1024
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")
+_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
 
 
 def read_lines(path: str, facts: LogFacts, progress: Progress | None = None) -> Iterator[str]:
@@ -48,6 +51,11 @@ def _chunks(path: str, facts: LogFacts, progress: Progress | None) -> Iterator[b
         raise InputError(f"{facts.name}: {error.strerror or error}") from None
 
 
+def _is_binary(start: str) -> bool:
+    """A stray control character is only a damaged line."""
+    return len(_CONTROL.findall(start)) > len(start) / 50
+
+
 def _batches(chunks: Iterator[bytes], facts: LogFacts) -> Iterator[list[str]]:
     first = next(chunks, b"")
     # PowerShell's ">" writes UTF-16.
@@ -58,12 +66,13 @@ def _batches(chunks: Iterator[bytes], facts: LogFacts) -> Iterator[list[str]]:
     rest, count = "", 0
     for chunk in chain([first], chunks):
         text = decoder.decode(chunk)
-        if chunk is first and "\0" in text[:_SNIFFED_CHARACTERS]:
+        if chunk is first and _is_binary(text[:_SNIFFED_CHARACTERS]):
             raise InputError(
                 f"{facts.name}: this is a binary file, not a log (save a spreadsheet as CSV, "
                 "unpack an archive other than gzip, and save text as UTF-8)"
             )
-        lines = (rest + text).split("\n")
+        # Text copied from a terminal or a web page brings colour codes and no-break spaces.
+        lines = _COLOUR.sub("", rest + text).replace("\u00a0", " ").split("\n")
         # Only the line that began in an earlier chunk can be this long.
         if len(lines[0]) > MEBIBYTE:
             raise InputError(f"{facts.name}: line {count + 1} is over 1 MiB long; this is no log")

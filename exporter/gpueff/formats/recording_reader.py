@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterable, Iterator, Mapping
 from operator import getitem
 from typing import Any
@@ -21,7 +20,7 @@ _LATEST_TIME, _LONGEST_TICK = 1e10, 1e8
 
 
 def is_recording_line(line: str) -> bool:
-    return bool(re.match(rf'\s*\{{.*"{recording.MARK}"\s*:', line[:4000]))
+    return f'"{recording.MARK}"' in line
 
 
 def read_recording(lines: Iterable[str], facts: LogFacts) -> Iterator[Round]:
@@ -80,7 +79,7 @@ class _Checked(dict[Any, float | None]):
 
 class _Run:
     def __init__(self, header: Mapping[str, Any], facts: LogFacts) -> None:
-        version = header[recording.MARK]
+        version = _typed(header[recording.MARK], int)
         if version != recording.VERSION:
             raise InputError(
                 f"{facts.name}: this recording has format version {str(version)[:20]}, and this "
@@ -127,6 +126,8 @@ class _Run:
 
 
 def _typed(value: Any, kind: type) -> Any:
+    if kind is int and isinstance(value, float) and value.is_integer():
+        return int(value)
     if not isinstance(value, (int, float) if kind is float else kind):
         raise ValueError(f"{str(value)[:20]!r} is not of type {kind.__name__}")
     return value

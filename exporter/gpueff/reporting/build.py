@@ -23,7 +23,8 @@ from gpueff.reporting.tally import Means, Tally
 from gpueff.reporting.totals import Totals
 from gpueff.reporting.verdicts import first_to_try, judge
 
-ENOUGH_SECONDS = 60.0
+_ENOUGH_SECONDS = 60.0
+_OFTEN = 0.15
 
 
 class Scope(NamedTuple):
@@ -71,7 +72,7 @@ def build_report(facts: LogFacts, rounds: Iterable[Round], scope: Scope) -> LogR
         selection.gap_seconds,
         [gpu for gpu, _ in gpus],
         host.result(),
-        list(_warnings(facts, selection.seconds, [gpu for gpu, _ in gpus])),
+        list(_warnings(facts, selection.seconds, gpus)),
         list(missing_signals(facts.format, gpus, fields)),
     )
 
@@ -139,10 +140,19 @@ def _findings(tally: Tally, limits: Thresholds) -> Iterator[LastingFinding]:
             yield LastingFinding(name, finding.evidence, FINDING_ADVICE[name], seconds)
 
 
-def _warnings(facts: LogFacts, seconds: float, gpus: Sequence[GpuReport]) -> Iterator[str]:
-    if round(seconds) < ENOUGH_SECONDS:
-        yield "There is under a minute of data: too little to judge by. Ten minutes are better."
-    if any(gpu.device.replayed for gpu in gpus):
+def _warnings(
+    facts: LogFacts, seconds: float, gpus: Sequence[tuple[GpuReport, Tally]]
+) -> Iterator[str]:
+    if round(seconds) < _ENOUGH_SECONDS:
+        yield "There is under a minute of data: too little to judge by. Aim for ten minutes."
+    missed = [gpu.name for gpu, tally in gpus if tally.missed_seconds > _OFTEN * tally.seconds]
+    if missed:
+        yield (
+            f"{', '.join(missed)}: utilization.gpu often reads 0 while SM activity or power shows "
+            "work. It samples a moment and misses short bursts, so kernel time and states are "
+            "rough here, and the job may be starved. gpueff record measures all of the time."
+        )
+    if any(gpu.device.replayed for gpu, _ in gpus):
         yield "This was recorded from the demo or a replay, not from live GPUs."
     if facts.exit_code:
         yield f"The recorded command failed, with exit code {facts.exit_code}."

@@ -35,10 +35,12 @@ class Rows:
         for name, column in zip(fields, zip(*rows, strict=True), strict=True):
             if name in self._columns:
                 column = tuple(map(_greater, column, self._columns[name]))
-            missing = column.count(None)
-            if missing < len(column):
+                self._gappy.discard(name)
+            if None not in column:
                 self._columns[name] = column
-                (self._gappy.add if missing else self._gappy.discard)(name)
+            elif column.count(None) < len(column):
+                self._columns[name] = column
+                self._gappy.add(name)
 
     def part(self, places: Sequence[int]) -> Rows:
         return Rows(self._base, self._fields, [self._rows[place] for place in places])
@@ -48,6 +50,10 @@ class Rows:
         columns = self._columns
         sides = [[v is None for v in columns[name]] for name in _COUNTED if name in self._gappy]
         sides += [self._allocated(limits), self._stuck()]
+        if "utilization" in columns and "sm_active" in columns and not self._whole("engine_active"):
+            # Kernel time is then the greater of these two.
+            pairs = zip(columns["utilization"], columns["sm_active"], strict=True)
+            sides.append([(sm_active or 0.0) > (sampled or 0.0) for sampled, sm_active in pairs])
         if reasons := columns.get("clock_reasons"):
             sides.append([bool(bits and bits & HARMFUL_MASK) for bits in reasons])
         if peak and "tensor_active" in columns and "sm_clock_hertz" in columns:
@@ -58,13 +64,16 @@ class Rows:
         mixed = [side for side in sides if side and side.count(side[0]) < len(side)]
         return list(zip(*mixed, strict=True)) if mixed else None
 
+    def _whole(self, *names: str) -> bool:
+        return all(name in self._columns and name not in self._gappy for name in names)
+
     def _allocated(self, limits: Thresholds) -> list[Any]:
         memory: Sequence[Any] = self._columns.get("memory_used_bytes") or (None,) * len(self._rows)
 
         def at_rest(used: float | None) -> bool | None:
             return is_allocated(self._base._replace(memory_used_bytes=used), _AT_REST, limits)
 
-        if at_rest(None if "memory_used_bytes" in self._gappy else memory[0] and min(memory)):
+        if at_rest(min(memory) if self._whole("memory_used_bytes") else None):
             return []
         verdicts = {used: at_rest(used) for used in set(memory)}
         kernel = "engine_active" if "engine_active" in self._columns else "utilization"
@@ -73,6 +82,8 @@ class Rows:
             pairs = zip(signs[0], self._columns["utilization"], strict=True)
             signs[0] = [utilization if engine is None else engine for engine, utilization in pairs]
         idle = limits.idle_kernel
+        if len(verdicts) == 1 and not any(map(any, signs)):
+            return []
         return [
             verdicts[used] or max(filter(None, shares), default=0.0) >= idle or verdicts[used]
             for used, *shares in zip(memory, *signs, strict=True)
@@ -93,9 +104,10 @@ class Rows:
     def mean(self, weights: Sequence[float]) -> Reading:
         """Exact for rows of one kind. Of health and throttle reasons it keeps the highest."""
         columns, total = dict(self._columns), sum(weights)
-        kernel = "engine_active" if "engine_active" in columns else "utilization"
-        if kernel in columns and "sm_active" in columns and not self._gappy & {kernel, "sm_active"}:
-            columns[kernel] = tuple(map(max, columns[kernel], columns["sm_active"]))
+        if self._whole("engine_active", "sm_active"):
+            # The ledger would raise each row's kernel time to its SM activity.
+            lifted = map(max, columns["engine_active"], columns["sm_active"])
+            columns["engine_active"] = tuple(lifted)
         means: dict[str, float] = {}
         for name, column in columns.items():
             gappy = name in self._gappy
@@ -104,12 +116,12 @@ class Rows:
             elif gappy:
                 known = [(v, w) for v, w in zip(column, weights, strict=True) if v is not None]
                 means[name] = sum(v * w for v, w in known) / sum(w for _, w in known)
+            elif column.count(column[0]) == len(column):
+                # Rounding must not carry a steady value over a threshold.
+                means[name] = column[0]
             else:
-                # Rounding must not carry a mean past its rows, and so over a threshold.
-                mean = sum(map(mul, column, weights)) / total
-                means[name] = max(min(column), min(mean, max(column)))
-        both = {"tensor_active", "sm_clock_hertz"}
-        if means.get("tensor_active") and both <= means.keys() and not both & self._gappy:
+                means[name] = sum(map(mul, column, weights)) / total
+        if means.get("tensor_active") and self._whole("tensor_active", "sm_clock_hertz"):
             # The clock that counts is the one at which the tensor cores worked.
             work = map(mul, columns["tensor_active"], columns["sm_clock_hertz"])
             means["sm_clock_hertz"] = sum(map(mul, work, weights)) / total / means["tensor_active"]

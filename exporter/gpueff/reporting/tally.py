@@ -11,6 +11,10 @@ from gpueff.analysis.utilization import Activity
 from gpueff.model import Reading
 from gpueff.reporting.totals import Course
 
+# Above what a card draws at rest. Small cards idle at a large share of their limit.
+_WORKING_WATTS, _WORKING_SHARE = 150.0, 0.35
+_WORKING_SMS = 0.02
+
 
 class Means:
     """Time-weighted means by name, each over the time in which it was measured."""
@@ -49,6 +53,8 @@ class Tally:
     # The device answered, and the log has no sign of use or rest.
     blank_seconds: float = 0.0
     down_seconds: float = 0.0
+    # utilization.gpu read next to nothing, though SM activity or power shows work.
+    missed_seconds: float = 0.0
     spells: dict[State, Spell] = field(default_factory=dict)
     # By name: the last evidence, and how long it held.
     findings: dict[str, tuple[Finding, float]] = field(default_factory=dict)
@@ -66,6 +72,8 @@ class Tally:
             self.undecided_seconds += seconds
         elif account.allocated is None or (reading.device.partitioned and account.state is UNKNOWN):
             self.blank_seconds += seconds
+        if _sample_misses_work(reading):
+            self.missed_seconds += seconds
         spell = self.spells.get(account.state)
         if spell is None:
             spell = self.spells[account.state] = Spell(reading)
@@ -77,6 +85,14 @@ class Tally:
             _, so_far = self.findings.get(finding.name, (finding, 0.0))
             self.findings[finding.name] = finding, so_far + seconds
         self.course.observe(self.seconds, account.seconds)
+
+
+def _sample_misses_work(reading: Reading) -> bool:
+    if reading.engine_active is not None or reading.utilization is None or reading.utilization > 0:
+        return False
+    watts, limit = reading.power_watts or 0.0, reading.health.power_limit_watts
+    draws_power = limit is not None and watts >= max(_WORKING_WATTS, _WORKING_SHARE * limit)
+    return draws_power or (reading.sm_active or 0.0) >= _WORKING_SMS
 
 
 def _shows_activity(reading: Reading) -> bool:

@@ -49,7 +49,7 @@ class Cells(dict[str, float | None]):
         self._group_marks = "' " + ((".," if decimal_commas else ",") if large else "")
 
     def __missing__(self, cell: str) -> float | None:
-        text = cell.replace("\u00a0", " ").replace("\u202f", " ").strip()
+        text = cell.replace("\u202f", " ").strip()
         value = None
         if not _BLANK.fullmatch(text):
             number, scale = self._number(text)

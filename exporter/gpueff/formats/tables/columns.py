@@ -128,7 +128,7 @@ def query_column(heading: str) -> Column | None:
     name = re.sub(r"[\s_]+", ".", name.strip().lower()).replace(".throttle.", ".event.")
     suffix = _UNIT_AS_SUFFIX.search(name)
     column = _QUERY.get(name[: suffix.start()] if suffix else name)
-    unit = bracketed[1].lower() if bracketed else suffix[1] if suffix else ""
+    unit = bracketed[1].lower().replace(" ", "") if bracketed else suffix[1] if suffix else ""
     if column and column.kind.endswith("_bytes") and unit not in ("", "mib", "mb"):
         return column._replace(scale=1024 * MEBIBYTE) if unit in ("gib", "gb") else None
     return column
@@ -143,7 +143,7 @@ def dcgmi_field(heading: str) -> dcgm_fields.Field | None:
     if heading.isascii() and heading.isdecimal() and len(heading) < 6:
         return dcgm_fields.FIELDS.get(int(heading))
     spelling = dcgm_fields.SPELLINGS.get(heading)
-    return spelling.field if spelling else dcgm_fields.BY_DMON.get(heading)
+    return spelling.field if spelling else dcgm_fields.BY_DMON.get(heading.upper())
 
 
 def dcgmi_column(heading: str) -> Column | None:

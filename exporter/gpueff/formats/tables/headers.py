@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from gpueff.errors import InputError
@@ -18,7 +19,7 @@ _LONGEST_HEADER = 20_000
 _QUERY_COMMAND = re.compile(r"""nvidia-smi.*--query-gpu[= ]["']?([\w.,]+).*noheader""")
 _UNITS_LINE = re.compile(r"""[\s"]*(#\s*(YYYYMMDD|HH:MM:SS|Idx)|I[Dd]\b|sep=.$)""")
 # dmon's time columns are read as a prefix, like any other time before a row.
-_DMON_TIME = ("date", "time")
+_DMON_TIME = ("date", "time", "timestamp")
 
 
 class Header(NamedTuple):
@@ -49,6 +50,8 @@ def is_units_line(line: str) -> bool:
     return bool(_UNITS_LINE.match(line))
 
 
+# dmon repeats its header every few rounds.
+@lru_cache(maxsize=16)
 def parse_header(line: str) -> Header | None:
     """None for any other line."""
     if len(line) > _LONGEST_HEADER:
@@ -65,9 +68,9 @@ def parse_header(line: str) -> Header | None:
     while names and not names[-1]:
         names.pop()
     words = " ".join(names).lstrip("#").split()
-    if words[:1] == ["Entity"]:
+    if words and words[0].lower() == "entity":
         return _dcgmi(words[1:])
-    return _dmon(words, delimiter) or _query(names, delimiter or ",")
+    return _dmon(words, delimiter) or _query(names, delimiter or "")
 
 
 def given_header(text: str) -> Header:
@@ -100,9 +103,12 @@ def _dmon(words: Sequence[str], delimiter: str | None) -> Header | None:
 
 
 def _query(names: Sequence[str], delimiter: str) -> Header | None:
-    if "gr_active" in (name.lower() for name in names):
+    if len(names) > 1 and "gr_active" in (name.lower() for name in names):
         return Header(TRACE, delimiter, tuple(map(columns.trace_column, names)))
-    header = Header(QUERY, delimiter, tuple(map(columns.query_column, names)))
+    # A lone column has no delimiter, and may have decimal commas.
+    header = Header(
+        QUERY, delimiter if len(names) > 1 else ";", tuple(map(columns.query_column, names))
+    )
     # A lone word such as "Power" is a title.
     return _useful(header) if len(names) > 1 or "." in "".join(names) else None
 

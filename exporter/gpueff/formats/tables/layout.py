@@ -14,6 +14,7 @@ from gpueff.formats.tables.headers import QUERY, TRACE, Header, split_cells
 
 Identity = tuple[str, ...]
 _Picker = Callable[[Sequence[str]], tuple[str, ...]]
+_NO_PREFIX: tuple[str, str | None] = "", None
 
 
 class Layout:
@@ -35,19 +36,26 @@ class Layout:
         self._time = places.get(columns.TIME, places.get(columns.ELAPSED))
         self._elapsed = columns.TIME not in places and columns.ELAPSED in places
         self._may_have_prefix = self._time != 0
+        self._last_prefix = _NO_PREFIX
 
     def read(self, line: str) -> tuple[str | None, Identity, Numbers]:
         """A row's time as text, the cells that name its GPU, and its numbers; or ValueError."""
-        stamp = None
+        prefix, rest = _NO_PREFIX, line
         if self._may_have_prefix:
-            while prefix := PREFIX.match(line):
-                stamp, line = prefix["stamp"], line[prefix.end() :]
-        cells = split_cells(line, self._delimiter)
+            # The rows of one round mostly bear the same time.
+            prefix = self._last_prefix
+            if prefix is _NO_PREFIX or not line.startswith(prefix[0]):
+                prefix = _prefix(line)
+            rest = line[len(prefix[0]) :]
+        stamp, delimiter = prefix[1], self._delimiter
+        cells = split_cells(rest, delimiter) if '"' in rest else rest.split(delimiter)
         if len(cells) != self._width:
-            cells = self._mend(line, cells)
+            cells = self._mend(line, rest, cells)
         if self._time is not None:
-            stamp = cells[self._time]
-        return stamp, self._identity(cells), tuple(map(getitem, self._cells, self._measures(cells)))
+            stamp = cells[self._time] or stamp
+        numbers = tuple(map(getitem, self._cells, self._measures(cells)))
+        self._last_prefix = prefix
+        return stamp, self._identity(cells), numbers
 
     def stamp(self, text: str) -> Stamp:
         if not self._elapsed:
@@ -73,25 +81,49 @@ class Layout:
         # dmon's values end where their column does.
         return line.startswith(" ") and len(line.rstrip()) < len(before.rstrip())
 
-    def _mend(self, line: str, cells: list[str]) -> list[str]:
-        width = self._width
+    def _mend(self, line: str, rest: str, cells: list[str]) -> list[str]:
+        """Cells that fit the header. `rest` is the line without the time before it."""
+        width, found = self._width, len(cells)
         if self._delimiter is None:
             # A wide value can run into a blank beside it.
-            cells = line.replace("N/A", " N/A ").split()
-        elif len(cells) > width and not "".join(cells[width:]).strip():
+            cells = rest.replace("N/A", " N/A ").split()
+        elif found > width and not "".join(cells[width:]).strip():
             del cells[width:]
-        elif self._delimiter == "," and '"' not in line:
+        elif found > width and self._delimiter == "," and '"' not in rest:
             # nvidia-smi puts a blank after each delimiter, and a decimal comma has none.
-            cells = line.split(", ")
-        if len(cells) == width + 1 and self._time == 0 and PREFIX.fullmatch(cells[0]):
-            del cells[0]
+            cells = rest.split(", ") if rest.count(", ") + 1 == width else cells
+        elif found < width and rest != line and self.header.format == QUERY:
+            # The time has columns of its own, under names that gpueff does not know.
+            cells = split_cells(line, self._delimiter)
+            cells = cells if not any(self._is_used(place) for place in range(width - found)) else []
+        if self._time == 0 and abs(len(cells) - width) == 1:
+            timed = PREFIX.fullmatch(cells[0])
+            if timed and len(cells) > width:
+                del cells[0]
+            elif not timed and len(cells) < width and self.identity and not self._elapsed:
+                # echo "$(date),$(nvidia-smi ...)" gives only the first GPU a time.
+                cells.insert(0, "")
         if len(cells) != width:
-            found = len(split_cells(line, self._delimiter))
             raise ValueError(f"{found} cells where the header has {width}")
         return cells
+
+    def _is_used(self, place: int) -> bool:
+        column = self.header.columns[place]
+        return column is not None and column.kind != columns.TIME
+
+
+def _prefix(line: str) -> tuple[str, str | None]:
+    """The times that a line starts with, and the last of them: a logger's may precede dmon's."""
+    end, stamp = 0, None
+    while found := PREFIX.match(line, end):
+        end, stamp = found.end(), found["stamp"]
+    return (line[:end], stamp) if end else _NO_PREFIX
 
 
 def _picker(places: Sequence[int]) -> _Picker:
     if len(places) > 1:
         return itemgetter(*places)
-    return lambda cells: tuple([cells[place] for place in places])
+    if places:
+        only = places[0]
+        return lambda cells: (cells[only],)
+    return lambda cells: ()

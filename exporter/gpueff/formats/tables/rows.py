@@ -47,7 +47,6 @@ class RowReader:
         self._facts = facts
         self._given = given_header(columns) if columns else None
         self._layouts: dict[Header, Layout] = {}
-        self._headers: dict[str, Header] = {}
         self._block: Block | None = None
         # A header counts once a row fits it: a torn one must not displace the one before.
         self._proven: Block | None = None
@@ -94,7 +93,7 @@ class RowReader:
                 self._start(self._block.layout, prefix["stamp"])
             self._date = prefix["stamp"] if prefix else self._date
             return None
-        if header := self._header(bare):
+        if header := parse_header(bare):
             self._waiting = None if header.delimiter != "" else header
             if self._waiting is None:
                 self._start(self._layout(header), self._date)
@@ -121,17 +120,10 @@ class RowReader:
         if self._waiting:
             delimiter = self._waiting.delimiter
             if delimiter == "":
-                several = len(self._waiting.columns) > 1
-                delimiter = delimiter_of(bare) if several else ";"
+                delimiter = delimiter_of(bare)
             yield Block(self._layout(self._waiting._replace(delimiter=delimiter)), self._date)
         elif self._proven and self._block and self._proven.layout is not self._block.layout:
             yield self._proven
-
-    def _header(self, text: str) -> Header | None:
-        header = self._headers.get(text) or parse_header(text)
-        if header and len(self._headers) < _MOST_LAYOUTS:
-            self._headers[text] = header
-        return header
 
     def _layout(self, header: Header) -> Layout:
         if header not in self._layouts:
