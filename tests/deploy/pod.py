@@ -30,7 +30,7 @@ class LocalPod:
     @contextlib.contextmanager
     def running(self, env, *more_arguments):
         container = self.release.container
-        given = {each["name"]: each.get("value", NODE) for each in container["env"]}
+        given = {each["name"]: self._local(each.get("value", NODE)) for each in container["env"]}
         # These would lead to the cluster that the tests run in.
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("KUBERNETES_")}
         variables = inherited | given | env
@@ -86,4 +86,4 @@ class LocalPod:
         assert "=:" not in text, "it would listen on another port than the pod declares"
         assert self._upstream or "://" not in text, "it would connect to something real"
         text = re.sub(r"https?://[^/\s]+", self._upstream or "", text)
-        return re.sub(r"(?<=[= ])/(?=etc/|var/)", f"{self.root}/", text)
+        return re.sub(r"(?<![^= ])/(?=etc/|var/)", f"{self.root}/", text)

@@ -105,8 +105,8 @@ def test_install_upgrade_and_uninstall(cluster):
     deploy(cluster, "life", "-f", CHART / "examples" / "kube-prometheus-stack.yaml")
 
     def replaced():
-        found = [pod["spec"]["containers"][0]["args"] for pod in pods(cluster, "life").values()]
-        return len(found) == 2 and all("--kubernetes-api" in arguments for arguments in found)
+        found = pods(cluster, "life").values()
+        return [pod["spec"]["automountServiceAccountToken"] for pod in found] == [True, True]
 
     eventually(replaced, seconds=120)
     kinds = "all,configmaps,serviceaccounts,clusterroles,clusterrolebindings,"

@@ -10,9 +10,12 @@
 {{- end }}
 {{- end }}
 
+{{- define "gpueff.kubeletSocket" -}}
+/var/lib/kubelet/pod-resources/kubelet.sock
+{{- end }}
+
 {{- define "gpueff.args" -}}
 {{- $access := include "gpueff.access" . | fromYaml }}
-{{- $socket := "/var/lib/kubelet/pod-resources/kubelet.sock" }}
 {{- if eq .Values.mode "dcgm-exporter" }}
 - dcgm-exporter
 - --address=:{{ .Values.port }}
@@ -21,23 +24,16 @@
 {{- end }}
 {{- if $access.kubelet }}
 - --kubernetes
-- --pod-resources-kubelet-socket={{ $socket }}
+- --pod-resources-kubelet-socket={{ include "gpueff.kubeletSocket" . }}
 {{- end }}
 {{- else }}
 - serve
 - --listen=:{{ .Values.port }}
-- --config=/etc/gpueff/config/config.yaml
 {{- if .Values.dcgmCounters }}
 - --dcgm-series=/etc/gpueff/config/counters.csv
 {{- end }}
 {{- if eq .Values.mode "demo" }}
 - --demo
-{{- end }}
-{{- if $access.kubelet }}
-- --kubelet-socket={{ $socket }}
-{{- end }}
-{{- if $access.kubernetesApi }}
-- --kubernetes-api
 {{- end }}
 {{- end }}
 {{- if include "gpueff.webSecret" . }}

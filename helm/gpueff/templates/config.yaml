@@ -1,5 +1,10 @@
 {{- $config := deepCopy .Values.config }}
-{{- if (include "gpueff.access" . | fromYaml).kubernetesApi }}
+{{- $access := include "gpueff.access" . | fromYaml }}
+{{- if $access.kubelet }}
+{{- $_ := set $config "kubelet_socket" (include "gpueff.kubeletSocket" .) }}
+{{- end }}
+{{- if $access.kubernetesApi }}
+{{- $_ := set $config "kubernetes_api" true }}
 {{- /* The shipped rules exempt a pod by this label. */}}
 {{- $_ := set $config "pod_labels" (append ($config.pod_labels | default list) "gpueff/exempt" | uniq) }}
 {{- end }}

@@ -46,6 +46,9 @@ spec:
           args:
             {{- include "gpueff.args" . | trim | nindent 12 }}
           env:
+            {{- /* Not a flag, so that `gpueff doctor` and `gpueff top` in the pod have it too. */}}
+            - name: GPUEFF_CONFIG
+              value: /etc/gpueff/config/config.yaml
             - name: NODE_NAME
               valueFrom:
                 fieldRef:
