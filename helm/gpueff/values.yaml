@@ -29,7 +29,8 @@ access:
   # still with no capability.
   kubelet: true
   podResourcesDir: /var/lib/kubelet/pod-resources
-  # Sees the node's processes: tells apart the pods on a shared GPU, and names what runs outside pods.
+  # Sees the node's processes: names what runs outside pods, and with kubernetesApi tells apart the
+  # pods on a shared GPU.
   hostPID: false
   # Lists and watches pods and ResourceSlices: gives real owners, pod labels and DRA.
   kubernetesApi: false
