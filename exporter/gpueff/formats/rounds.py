@@ -13,7 +13,9 @@ Numbers = Sequence[float | None]
 # What a log's times are: full dates, times of day, or seconds from some start.
 Clock = Literal["date", "day", "relative"]
 
-HEALTH_FIELDS = frozenset(Health._fields)
+# Each with its place.
+HEALTH_FIELDS = {name: place for place, name in enumerate(Health._fields)}
+_READING_FIELDS = {name: place for place, name in enumerate(Reading._fields)}
 _MOST_EXAMPLES = 3
 _EXAMPLE_LENGTH = 60
 
@@ -41,16 +43,26 @@ class Round(NamedTuple):
 
 def fill(base: Reading, fields: Sequence[str], numbers: Numbers) -> Reading:
     """The reading with those numbers in those fields."""
-    own: dict[str, Any] = {}
-    health: dict[str, Any] = {}
+    known: dict[str, float] = {}
     for name, number in zip(fields, numbers, strict=True):
-        if number is not None:
-            place = health if name in HEALTH_FIELDS else own
-            if name not in place or number > place[name]:
-                place[name] = number
-    if health:
-        own["health"] = Health(**health)
-    return base._replace(**own)
+        if number is not None and (name not in known or number > known[name]):
+            known[name] = number
+    return with_numbers(base, known)
+
+
+def with_numbers(base: Reading, numbers: Mapping[str, float]) -> Reading:
+    """Like `_replace`, which takes several times as long, and for the fields of Health too."""
+    if not numbers:
+        return base
+    own: list[Any] = list(base)
+    health: list[Any] = list(base.health)
+    for name, number in numbers.items():
+        if name in HEALTH_FIELDS:
+            health[HEALTH_FIELDS[name]] = number
+        else:
+            own[_READING_FIELDS[name]] = number
+    own[_READING_FIELDS["health"]] = Health._make(health)
+    return Reading._make(own)
 
 
 class LogOptions(NamedTuple):

@@ -21,7 +21,7 @@ from gpueff.reporting.report import GpuReport, LastingFinding, LogReport
 from gpueff.reporting.selection import Bound, Selection
 from gpueff.reporting.tally import Means, Tally
 from gpueff.reporting.totals import Totals
-from gpueff.reporting.verdicts import first_to_try, judge
+from gpueff.reporting.verdicts import first_to_try, judge, with_start_up
 
 _ENOUGH_SECONDS = 60.0
 _OFTEN = 0.15
@@ -58,11 +58,7 @@ def build_report(facts: LogFacts, rounds: Iterable[Round], scope: Scope) -> LogR
         raise InputError(f"{facts.name}: --gpu: the log has no GPU {min(absent)}")
     if not chosen:
         raise InputError(f"{facts.name}: it holds no reading of a GPU")
-    several_nodes = len(set(facts.nodes.values())) > 1
-    gpus = [
-        (_gpu(tally, tallies, facts.nodes if several_nodes else {}, scope.limits), tally)
-        for tally in chosen
-    ]
+    gpus = [(_gpu(tally, tallies, facts, scope), tally) for tally in chosen]
     gpus.sort(key=lambda pair: _order(pair[0]))
     return LogReport(
         facts,
@@ -96,16 +92,19 @@ def _book(rounds: Iterable[Round], scope: Scope) -> list[Tally]:
     return list(tallies.values())
 
 
-def _gpu(
-    tally: Tally, everything: Sequence[Tally], nodes: Mapping[str, str], limits: Thresholds
-) -> GpuReport:
+def _gpu(tally: Tally, everything: Sequence[Tally], facts: LogFacts, scope: Scope) -> GpuReport:
     account, device = tally.account, tally.account.device
     parts = [tally]
     if device.mig is None:
         parts = [each for each in everything if each.account.device.uuid == device.uuid]
     totals = sum((Totals.of(part.account.seconds) for part in parts), Totals())
     shares = totals.states() or {states.UNKNOWN: 1.0}
-    verdicts = judge(tally, shares, limits, whole_card=len(parts) > 1)
+    verdicts = judge(tally, shares, scope.limits, whole_card=len(parts) > 1)
+    course = None if device.partitioned or len(parts) > 1 else tally.course
+    whole_command = facts.wall_seconds and not (scope.since or scope.until)
+    at_work = course.at_work() if course and whole_command else None
+    if course and at_work:
+        verdicts = with_start_up(verdicts, course, at_work)
     blank = sum(part.blank_seconds * part.account.share for part in parts)
     undecided = any(part.undecided_seconds for part in parts)
     known = totals.capacity - blank > 1e-7 and tally.down_seconds < tally.seconds
@@ -118,17 +117,18 @@ def _gpu(
     ]
     return GpuReport(
         device,
-        nodes.get(device.uuid, ""),
+        facts.nodes.get(device.uuid, "") if len(set(facts.nodes.values())) > 1 else "",
         tally.seconds,
         {"allocation": None if undecided else allocated} | {s: totals.mean(s) for s in SIGNALS},
         min(1.0, totals.reserved / totals.capacity) if scheduled and totals.capacity else None,
         allocated if undecided else None,
         verdicts,
         first_to_try(verdicts),
-        list(_findings(tally, limits)),
+        list(_findings(tally, scope.limits)),
         sorted(holders, key=lambda pair: -pair[1]),
         account.health.energy_joules,
-        None if device.partitioned or len(parts) > 1 else tally.course,
+        course,
+        at_work,
     )
 
 

@@ -11,7 +11,7 @@ from gpueff.errors import InputError
 from gpueff.reporting.report import FIGURES, GpuReport, LogReport
 
 # Readings a second apart are not independent, so noise is taken from the means of long stretches.
-_MOST_STRETCHES, _FEWEST_STRETCHES, _SHORTEST_STRETCH_SECONDS = 10, 3, 5.0
+_MOST_STRETCHES, _FEWEST_STRETCHES, _STRETCH_SECONDS = 10, 3, 5.0
 # A steady load has next to no noise, and a move of under a point is still not worth a word.
 _LEAST_SHARE = 0.01
 # One run of each shows no spread. Runs of one script commonly differ by a few percent.
@@ -64,6 +64,8 @@ class GpuComparison(NamedTuple):
     after: GpuReport
     # By the keys of FIGURES.
     moves: dict[str, Move]
+    # True if they leave out each command's start-up and shut-down.
+    at_work: bool
 
 
 class Comparison(NamedTuple):
@@ -106,7 +108,7 @@ def compare(
     warnings += [
         f"The GPUs differ: {b}, then {a}." for b, a in sorted(models) if b and a and b != a
     ]
-    gpus = [GpuComparison(b, a, {key: _move(b, a, key) for key in FIGURES}) for b, a in pairs]
+    gpus = [_compare_gpus(b, a) for b, a in pairs]
     return Comparison(before, after, outcomes, gpus, warnings)
 
 
@@ -125,22 +127,33 @@ def _outcome(measure: Literal["wall_seconds", "throughput"], pairs: Pairs) -> Ou
     return Outcome(measure, fmean(before), fmean(after), len(pairs), max(noise, _LEAST_SHARE))
 
 
-def _move(before: GpuReport, after: GpuReport, key: str) -> Move:
-    samples = _stretches(before, key), _stretches(after, key)
-    noise = None
-    if min(map(len, samples)) >= _FEWEST_STRETCHES:
-        noise = max(_LEAST_SHARE, _interval(*samples))
-    return Move(before.figures[key], after.figures[key], noise)
+def _compare_gpus(before: GpuReport, after: GpuReport) -> GpuComparison:
+    # Start-up takes as long in a fast run as in a slow one, and would drown the change in noise.
+    at_work = bool(before.at_work and after.at_work)
+    moves = {}
+    for key in FIGURES:
+        (first, earlier), (second, later) = (_values(g, key, at_work) for g in (before, after))
+        enough = min(len(earlier), len(later)) >= _FEWEST_STRETCHES
+        noise = max(_LEAST_SHARE, _interval(earlier, later)) if enough else None
+        moves[key] = Move(first, second, noise)
+    return GpuComparison(before, after, moves, at_work)
 
 
-def _stretches(gpu: GpuReport, key: str) -> list[float]:
-    if gpu.course is None or gpu.figures[key] is None:
-        return []
-    count = min(_MOST_STRETCHES, gpu.course.points, int(gpu.seconds / _SHORTEST_STRETCH_SECONDS))
-    parts = [part for part in gpu.course.parts(max(1, count)) if part.capacity > 0]
-    if key == "allocation":
-        return [part.allocated / part.capacity for part in parts]
-    return [mean for part in parts if (mean := part.mean(key)) is not None]
+def _values(gpu: GpuReport, key: str, at_work: bool) -> tuple[float | None, list[float]]:
+    """A figure's mean, and its means over stretches."""
+    course, mean = gpu.course, gpu.figures[key]
+    if course is None or mean is None:
+        return mean, []
+    span = gpu.at_work if at_work and gpu.at_work else course.whole
+
+    def means(count: int) -> list[float]:
+        parts = [part for part in course.parts(max(1, count), span) if part.capacity > 0]
+        if key == "allocation":
+            return [min(1.0, part.allocated / part.capacity) for part in parts]
+        return [value for part in parts if (value := part.mean(key)) is not None]
+
+    count = min(_MOST_STRETCHES, course.points, round(span.seconds / _STRETCH_SECONDS))
+    return next(iter(means(1)), None) if at_work else mean, means(count)
 
 
 def _interval(first: Sequence[float], second: Sequence[float]) -> float:

@@ -7,14 +7,14 @@ on different sides of each rule that is not, and only rows of one kind are folde
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from operator import mul
+from operator import gt, mul
 from typing import Any
 
 from gpueff.analysis.hardware import HARMFUL_MASK
 from gpueff.analysis.peaks import Peak
 from gpueff.analysis.thresholds import Thresholds
 from gpueff.analysis.utilization import Activity, is_allocated
-from gpueff.formats.rounds import HEALTH_FIELDS, Numbers, fill
+from gpueff.formats.rounds import HEALTH_FIELDS, Numbers, fill, with_numbers
 from gpueff.model import Reading
 
 _PROFILED = ("engine_active", "sm_active", "tensor_active", "dram_active")
@@ -34,6 +34,8 @@ class Rows:
         self._gappy: set[str] = set()
         for name, column in zip(fields, zip(*rows, strict=True), strict=True):
             if name in self._columns:
+                if column == self._columns[name]:
+                    continue
                 column = tuple(map(_greater, column, self._columns[name]))
                 self._gappy.discard(name)
             if None not in column:
@@ -48,24 +50,45 @@ class Rows:
     def kinds(self, peak: Peak | None, limits: Thresholds) -> list[Hashable] | None:
         """Each row's kind; None if all are of one."""
         columns = self._columns
-        sides = [[v is None for v in columns[name]] for name in _COUNTED if name in self._gappy]
-        sides += [self._allocated(limits), self._stuck()]
-        if "utilization" in columns and "sm_active" in columns and not self._whole("engine_active"):
-            # Kernel time is then the greater of these two.
-            pairs = zip(columns["utilization"], columns["sm_active"], strict=True)
-            sides.append([(sm_active or 0.0) > (sampled or 0.0) for sampled, sm_active in pairs])
-        if reasons := columns.get("clock_reasons"):
+        sides = [[v is None for v in columns[name]] for name in self._gappy if name in _COUNTED]
+        sides += [self._allocated(limits), self._stuck(), self._raised(), self._capped(peak)]
+        if any(reasons := columns.get("clock_reasons", ())):
             sides.append([bool(bits and bits & HARMFUL_MASK) for bits in reasons])
-        if peak and "tensor_active" in columns and "sm_clock_hertz" in columns:
-            # The MFU proxy needs a clock that runs, and stops at 1.
-            quote = peak.quote_clock_mhz * 1e6
-            pairs = zip(columns["tensor_active"], columns["sm_clock_hertz"], strict=True)
-            sides.append([bool(hz) and 1 + ((share or 0) * hz > quote) for share, hz in pairs])
         mixed = [side for side in sides if side and side.count(side[0]) < len(side)]
         return list(zip(*mixed, strict=True)) if mixed else None
 
     def _whole(self, *names: str) -> bool:
         return all(name in self._columns and name not in self._gappy for name in names)
+
+    def _known(self, name: str) -> Sequence[float]:
+        """With 0 for what was not measured, which has a kind of its own."""
+        column = self._columns[name]
+        return [value or 0.0 for value in column] if name in self._gappy else column
+
+    def _raised(self) -> list[Any]:
+        """Without an engine counter, kernel time is the greater of two columns."""
+        columns = self._columns
+        if (
+            "sm_active" not in columns
+            or "utilization" not in columns
+            or self._whole("engine_active")
+        ):
+            return []
+        return list(map(gt, self._known("sm_active"), self._known("utilization")))
+
+    def _capped(self, peak: Peak | None) -> list[Any]:
+        """The MFU proxy needs a clock that runs, and stops at 1."""
+        if (
+            not peak
+            or "tensor_active" not in self._columns
+            or "sm_clock_hertz" not in self._columns
+        ):
+            return []
+        shares, clocks = self._known("tensor_active"), self._known("sm_clock_hertz")
+        quote = peak.quote_clock_mhz * 1e6
+        if all(clocks) and max(map(mul, shares, clocks)) <= quote:
+            return []
+        return [(hz > 0, share * hz > quote) for share, hz in zip(shares, clocks, strict=True)]
 
     def _allocated(self, limits: Thresholds) -> list[Any]:
         memory: Sequence[Any] = self._columns.get("memory_used_bytes") or (None,) * len(self._rows)
@@ -92,7 +115,7 @@ class Rows:
     def _stuck(self) -> list[Any]:
         columns = self._columns
         profiled = [columns[name] for name in _PROFILED if name in columns]
-        if "utilization" not in columns or not profiled or all(profiled[0]):
+        if not profiled or all(profiled[0]) or not any(columns.get("utilization", ())):
             return []
         return [
             bool(busy) and not any(shares) and fill(self._base, self._fields, row).profiling_stuck
@@ -125,7 +148,7 @@ class Rows:
             # The clock that counts is the one at which the tensor cores worked.
             work = map(mul, columns["tensor_active"], columns["sm_clock_hertz"])
             means["sm_clock_hertz"] = sum(map(mul, work, weights)) / total / means["tensor_active"]
-        return fill(self._base, tuple(means), tuple(means.values()))
+        return with_numbers(self._base, means)
 
 
 def _greater(first: float | None, second: float | None) -> float | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gpueff.analysis.states import State
 from gpueff.formats.rounds import LogFacts
 from gpueff.model import Device, Holder
-from gpueff.reporting.totals import Course
+from gpueff.reporting.totals import Course, Span
 
 # The figures of a GPU, by their JSON key, in the order of the funnel.
 FIGURES = {
@@ -30,6 +30,8 @@ class Verdict(NamedTuple):
     advice: str
     # What the host was doing meanwhile, if a recording tells and it matters.
     host_cause: str | None = None
+    # If it fell in a command's start-up and shut-down: their share of the whole run.
+    start_up_share: float = 0.0
 
 
 class LastingFinding(NamedTuple):
@@ -57,6 +59,13 @@ class GpuReport(NamedTuple):
     energy_joules: float | None
     # None for a card in MIG mode, whose instances have theirs.
     course: Course | None
+    # A recorded command's run without its start-up and shut-down.
+    at_work: Span | None
+
+    @property
+    def start_up_seconds(self) -> float | None:
+        """With the shut-down."""
+        return self.at_work and self.seconds - self.at_work.seconds
 
     @property
     def name(self) -> str:

@@ -59,6 +59,7 @@ class Tally:
     # By name: the last evidence, and how long it held.
     findings: dict[str, tuple[Finding, float]] = field(default_factory=dict)
     course: Course = field(default_factory=Course)
+    _allocated: float = 0.0
 
     def observe(
         self, seconds: float, findings: Iterable[Finding], host: Mapping[str, float] | None
@@ -66,11 +67,14 @@ class Tally:
         """Call once after each tick that the ledger booked for this device."""
         account, reading = self.account, self.account.reading
         self.seconds += seconds
+        # Whether this very tick showed the device to be in use, or empty.
+        told = account.allocated is False or account.seconds.allocated > self._allocated
+        self._allocated = account.seconds.allocated
         if not reading.up:
             self.down_seconds += seconds
-        elif account.allocated is None and _shows_activity(reading):
+        elif not told and _shows_activity(reading):
             self.undecided_seconds += seconds
-        elif account.allocated is None or (reading.device.partitioned and account.state is UNKNOWN):
+        elif not told or (reading.device.partitioned and account.state is UNKNOWN):
             self.blank_seconds += seconds
         if _sample_misses_work(reading):
             self.missed_seconds += seconds

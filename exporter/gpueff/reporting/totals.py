@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import pairwise
 from operator import add, sub
+from typing import NamedTuple
 
 from gpueff.analysis.accounts import Seconds
 from gpueff.analysis.states import STATES, State
@@ -15,6 +16,18 @@ _MOST_POINTS = 800
 _ACTIVE, _MEASURED, _STATES = 3, 3 + len(SIGNALS), 3 + 2 * len(SIGNALS)
 # Less than this is the rounding of a difference, not time.
 _NO_SECONDS = 1e-7
+_AT_WORK = 0.5
+
+
+class Span(NamedTuple):
+    """In seconds after a log's start."""
+
+    start: float
+    end: float
+
+    @property
+    def seconds(self) -> float:
+        return self.end - self.start
 
 
 class Totals:
@@ -91,11 +104,27 @@ class Course:
     def points(self) -> int:
         return len(self._seconds) - 1
 
-    def parts(self, count: int) -> list[Totals]:
-        """The log cut into that many equal stretches."""
-        length = self._seconds[-1]
-        cuts = [self._at(length * step / count) for step in range(count + 1)]
+    @property
+    def whole(self) -> Span:
+        return Span(0.0, self._seconds[-1])
+
+    def parts(self, count: int, span: Span | None = None) -> list[Totals]:
+        """The log, or a span of it, cut into that many equal stretches."""
+        span = span or self.whole
+        cuts = [self._at(span.start + span.seconds * step / count) for step in range(count + 1)]
         return [later - earlier for earlier, later in pairwise(cuts)]
+
+    def at_work(self) -> Span | None:
+        """From when activity first reaches half its mean until it last does; None without any.
+
+        The lone kernels of a job that loads its model stay below that.
+        """
+        for signal in ("kernel", "sm_active"):
+            if level := self._totals[-1].mean(signal):
+                steps = enumerate(pairwise(self._totals))
+                busy = [n for n, (a, b) in steps if ((b - a).mean(signal) or 0) >= _AT_WORK * level]
+                return Span(self._seconds[busy[0]], self._seconds[busy[-1] + 1]) if busy else None
+        return None
 
     def _at(self, seconds: float) -> Totals:
         place = min(max(1, bisect_left(self._seconds, seconds)), len(self._seconds) - 1)

@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from gpueff.analysis import states
-from gpueff.analysis.evidence import evidence
+from gpueff.analysis.evidence import as_percent, evidence
 from gpueff.analysis.states import Group, State
 from gpueff.analysis.thresholds import Thresholds
 from gpueff.analysis.utilization import Activity
 from gpueff.reporting.host_causes import starvation_cause
 from gpueff.reporting.report import Verdict
 from gpueff.reporting.tally import Spell, Tally
+from gpueff.reporting.totals import Course, Span
 
-# A shorter loss, such as a job's start-up, is listed but does not lead.
+# A shorter loss is listed but does not lead.
 _WORTH_ACTING_ON = 0.15
+_AT_REST = (states.FREE, states.IDLE_NO_PROCESS, states.IDLE_WITH_PROCESS)
 _LOG_MORE = "Log the missing signals, named below."
 
 
@@ -30,13 +32,33 @@ def judge(
     return [_verdict(tally, state, share, limits) for state, share in shares.items()]
 
 
-def first_to_try(verdicts: Sequence[Verdict]) -> Verdict:
-    """The longest state that names a loss; else the longest of all."""
-    losses = (Group.WASTED, Group.COULD_BE_FASTER)
-    return next(
-        (v for v in verdicts if v.state.group in losses and v.share >= _WORTH_ACTING_ON),
-        verdicts[0],
+def with_start_up(verdicts: Sequence[Verdict], course: Course, at_work: Span) -> list[Verdict]:
+    """A command that is idle before its first step is no abandoned notebook."""
+    share = 1 - at_work.seconds / course.whole.seconds
+    during_work = course.parts(1, at_work)[0].states()
+    advice = (
+        f"The GPU rests for {as_percent(share)} of the run: {at_work.start:.0f} s before its work "
+        f"begins, and {course.whole.end - at_work.end:.0f} s after it ends. If real runs do too, "
+        "speed up imports and model loading, and check that the command exits when it is done."
     )
+    return [
+        verdict._replace(advice=advice, start_up_share=share)
+        if verdict.state in _AT_REST
+        and during_work.get(verdict.state, 0.0) * (1 - share) < verdict.share / 2
+        else verdict
+        for verdict in verdicts
+    ]
+
+
+def first_to_try(verdicts: Sequence[Verdict]) -> Verdict:
+    """The greatest loss, if it is worth acting on; else the longest state."""
+
+    def loss(verdict: Verdict) -> tuple[float, bool]:
+        named = verdict.state.group in (Group.WASTED, Group.COULD_BE_FASTER)
+        return verdict.start_up_share or verdict.share * named, named
+
+    worst = max(verdicts, key=loss)
+    return worst if loss(worst)[0] >= _WORTH_ACTING_ON else verdicts[0]
 
 
 def _verdict(tally: Tally, state: State, share: float, limits: Thresholds) -> Verdict:

@@ -9,7 +9,7 @@ from gpueff.reporting.comparison import Comparison, GpuComparison, Move, Outcome
 from gpueff.reporting.report import FIGURES
 from gpueff.views.report_terminal import indented, print_warnings
 from gpueff.views.report_words import gpu_details, log_summary
-from gpueff.views.terminal import percent, plain_table, safe, state_text
+from gpueff.views.terminal import percent, plain_table, safe, span, state_text
 
 _NO_OUTCOME = (
     "No verdict: GPU figures alone cannot tell which run got more done. FP8, for one, can lower "
@@ -60,6 +60,9 @@ def _print_pair(console: Console, pair: GpuComparison) -> None:
     console.print(
         Text("  ").join(filter(None, (safe(name, "bold"), safe(gpu_details(after)), states)))
     )
+    if pair.at_work:
+        first, second = (span(gpu.start_up_seconds or 0.0) for gpu in (before, after))
+        console.print(indented(f"Without start-up and shut-down, which took {first} and {second}:"))
     table = plain_table()
     table.add_column("", no_wrap=True)
     for heading in ("before", "after", "points", "noise"):

@@ -38,8 +38,8 @@ class RecordProgress:
             )
         busy = [card.utilization for card in cards if card.utilization is not None]
         status = span(round(seconds)) + (f" of {span(self._duration)}" if self._duration else "")
-        status += f", utilization.gpu {percent(fmean(busy))}" if busy else ""
         if self._live:
+            status += f", utilization.gpu {percent(fmean(busy))}" if busy else ""
             done = seconds / self._duration if self._duration else None
             drawn = bar(
                 done, 30 if done is not None else 0, ascii_only=self._console.options.ascii_only

@@ -52,7 +52,8 @@ def _gpu(gpu: GpuReport, report: LogReport) -> Iterator[str]:
     for sentence in filter(None, (words.holders_sentence(gpu), words.least_allocation(gpu))):
         yield f'<p class="soft">{_text(sentence)}</p>'
     first = gpu.try_first
-    yield f"<p><b>Try first</b> ({first.state.name}): {_text(first.advice)}</p>"
+    about = "start-up" if first.start_up_share else first.state.name
+    yield f"<p><b>Try first</b> ({about}): {_text(first.advice)}</p>"
     for finding in gpu.findings:
         said = f"for {span(finding.seconds)}: {finding.evidence} {finding.advice}"
         yield f'<p class="problem"><b>{finding.name}</b> {_text(said)}</p>'
@@ -60,13 +61,11 @@ def _gpu(gpu: GpuReport, report: LogReport) -> Iterator[str]:
     if gpu.course and gpu.course.points > 1:
         yield html.chart(_moments(gpu.course), *words.time_range(report))
     yield html.state_strip((verdict.state, verdict.share) for verdict in gpu.verdicts)
-    rows = (
-        f'<tr><td>{html.state_badge(v.state)}</td><td style="white-space:nowrap">'
-        f'<b>{as_percent(v.share)}</b> <span class="soft">{span(v.share * gpu.seconds)}</span></td>'
-        f"<td>{_text(v.evidence) if words.explained(gpu, v) else ''}</td></tr>"
-        for v in gpu.verdicts
-    )
-    yield f"<table>{''.join(rows)}</table>"
+    for verdict in gpu.verdicts:
+        said = verdict.evidence if words.explained(gpu, verdict) else ""
+        length = f"{as_percent(verdict.share)}, {span(verdict.share * gpu.seconds)}"
+        badge = html.state_badge(verdict.state)
+        yield f'<p>{badge} {length} <span class="soft">{_text(said)}</span></p>'
 
 
 def _moments(course: Course) -> list[Moment]:

@@ -75,6 +75,7 @@ def _gpu(gpu: GpuReport, report: LogReport) -> dict[str, Any]:
         },
         "reserved": gpu.reserved,
         "allocation_at_least": gpu.least_allocation,
+        "start_up_seconds": gpu.start_up_seconds,
         "energy_joules": gpu.energy_joules,
         "holders": [
             {"labels": {k: v for k, v in holder._asdict().items() if v}, "seconds": seconds}
@@ -118,4 +119,4 @@ def _pair(pair: GpuComparison) -> dict[str, Any]:
         for key, move in pair.moves.items()
     }
     states = {"before": pair.before.state.name, "after": pair.after.state.name}
-    return {**_names(pair.after), "state": states, **moves}
+    return {**_names(pair.after), "state": states, "without_start_up": pair.at_work, **moves}

@@ -89,7 +89,8 @@ def _print_gpu(console: Console, gpu: GpuReport) -> None:
         said = f" for {span(finding.seconds)}: {finding.evidence} {finding.advice}"
         console.print(indented(Text.assemble((finding.name, "bold red"), safe(said))))
     first = gpu.try_first
-    lead = Text.assemble(("Try first", "bold"), " (", state_text(first.state.name), "): ")
+    about = "start-up" if first.start_up_share else state_text(first.state.name)
+    lead = Text.assemble(("Try first", "bold"), " (", about, "): ")
     console.print(indented(lead + safe(first.advice)))
 
 
