@@ -12,6 +12,7 @@ IDLE = {
     "tensor_active": 0.0,
     "dram_active": 0.0,
     "fp32_active": 0.0,
+    "fp64_active": 0.0,
     "pcie_receive_bytes_per_second": 1e6,
     "sm_clock_hertz": 1830e6,
 }

@@ -31,7 +31,9 @@ GIB = 2.0**30
         (SPINNING | {"sm_active": 1.0, "integer_active": 0.8}, "busy"),
         (SPINNING | {"sm_active": 0.0076, "fp32_active": 0.006}, "few_sms"),
         (SPINNING | {"sm_active": 0.001, "pcie_receive_bytes_per_second": 4e8}, "few_sms"),
+        (SPINNING, "stalled"),
         (SPINNING | {"fp32_active": None}, "busy"),
+        (SPINNING | {"fp64_active": None}, "busy"),
         (SPINNING | {"sm_active": 0.95, "fp64_active": 0.7}, "no_tensor_cores"),
         (IDLE | {"codec_utilization": 0.6}, "busy"),
         (IDLE | {"utilization": 0.9, "dram_active": 0.7}, "busy"),
@@ -56,6 +58,13 @@ def test_a_job_is_not_judged_on_the_empty_seconds_before_it():
     book(ledger, [empty()], ticks=20)
     assert book(ledger, [in_use(**TRAINING)]).state.name == "compute_bound"
     assert book(ledger, [empty()]).state.name == "free"
+
+
+def test_a_new_holder_is_not_judged_on_the_work_of_the_one_before():
+    ledger = Ledger()
+    book(ledger, [in_use(**TRAINING)], {CARD: [pod("busy")]}, ticks=20)
+    account = book(ledger, [in_use(**IDLE)], {CARD: [pod("idle")]}, ticks=9)
+    assert account.current[0].seconds.states["idle_with_process"] == 9
 
 
 def test_a_scheduled_card_with_nothing_on_it_is_reserved_but_not_allocated():

@@ -68,7 +68,7 @@ def _other_engines_work(mean: Activity, limits: Thresholds) -> bool:
 
 def _spins(mean: Activity, kernel: float, limits: Thresholds) -> bool:
     """Jobs are killed on this word, so every kind of work must be measured, and absent."""
-    needed = (mean.sm_active, mean.tensor_active, mean.dram_active, mean.fp32_active)
+    needed = (mean.tensor_active, mean.dram_active, mean.fp32_active, mean.fp64_active)
     return (
         kernel >= limits.steady_kernel
         and None not in needed

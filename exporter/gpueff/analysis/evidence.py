@@ -21,6 +21,8 @@ def evidence(state: State, mean: Activity, reading: Reading) -> str:
         if state is states.UNKNOWN:
             return "MIG is on, and gpueff lacks the right to list all instances."
         return "MIG is on. This stands for the slices outside every instance."
+    if state is states.UNKNOWN and mean.kernel is not None:
+        return "Nothing runs, and with no memory or process figures it may be held or free."
     if state is states.UNKNOWN:
         return "The GPU answers, but gives no measure of its activity."
     if state is states.FREE:

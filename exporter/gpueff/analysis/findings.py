@@ -28,6 +28,10 @@ FINDING_ADVICE = {
 }
 
 _SERIOUS_XID_SECONDS = 3600.0
+# Kinds whose pods each do their own work, so that only the GPUs of one pod are peers.
+_INDEPENDENT_PODS = (
+    "deployment", "replicaset", "daemonset", "rollout", "inferenceservice", "notebook", "cronjob",
+)  # fmt: skip
 _IDLE = (states.IDLE_NO_PROCESS, states.IDLE_WITH_PROCESS)
 
 
@@ -120,7 +124,7 @@ def _workloads(accounts: list[Account], limits: Thresholds) -> list[list[Account
         # Two processes of one name are not one job, and replicas of a server take turns.
         if not (sole.claim.scheduled or holder.hpc_job or holder.pod):
             continue
-        in_lockstep = holder.workload_kind not in ("deployment", "replicaset", "daemonset")
+        in_lockstep = holder.workload_kind not in _INDEPENDENT_PODS
         pod = "" if in_lockstep and holder.workload_class != "inference" else holder.pod
         job = holder.workload, holder.namespace, holder.hpc_job, pod
         groups.setdefault((*job, account.device.model, account.share), []).append(account)

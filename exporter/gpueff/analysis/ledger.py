@@ -129,6 +129,11 @@ class Ledger:
             # A process that ended during this tick did the work, if there was one just before.
             ended = account.current if _had_processes(account) else ()
             claims = [holder.claim._replace(running=None) for holder in ended] or _NOBODY
+        # A job is judged on its own seconds, not on the empty ones or another job's before it.
+        before = {holder.claim.holder for holder in account.current}
+        handed_over = bool(claims) and before.isdisjoint(claim.holder for claim in claims)
+        if handed_over or bool(allocated) != bool(account.allocated) or not reading.up:
+            account.window.clear()
         state = self._judge(account, activity, allocated, bool(claims), tick)
 
         seconds = tick.seconds * account.share
@@ -151,9 +156,6 @@ class Ledger:
     def _judge(
         self, account: Account, activity: Activity, allocated: bool | None, held: bool, tick: Tick
     ) -> State:
-        # A job is judged on its own seconds, not on the empty ones before it.
-        if bool(allocated) != bool(account.allocated) or not account.reading.up:
-            account.window.clear()
         account.allocated = allocated
         account.window.add(tick.seconds, activity)
         mean = account.mean = Activity._make(account.window.means())

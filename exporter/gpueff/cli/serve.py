@@ -27,6 +27,8 @@ def command(**flags: object) -> None:
     """Run the exporter: /metrics, and a status page at /."""
     settings = load_settings(flags)
     start_logging(settings.log_level)
+    if settings.series_linger < settings.series_hold_back:
+        log.warning("--series-linger is below --series-hold-back: brief holders will show as zero")
     if settings.demo and not settings.prices:
         from gpueff.sources.demo import EXAMPLE_PRICES
 

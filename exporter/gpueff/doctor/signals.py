@@ -49,8 +49,8 @@ def _how_to_get(account: Account, missing: list[str]) -> str:
         return "This model has no counters for those, in NVML or DCGM. Use a profiler."
     if "dcgm" in device.source:
         return (
-            "Run DCGM as root or with SYS_ADMIN, have it collect DCGM_FI_PROF_GR_ENGINE_ACTIVE, "
-            "_SM_ACTIVE, _PIPE_TENSOR_ACTIVE and _DRAM_ACTIVE, and stop any profiler."
+            "Run DCGM as root or with SYS_ADMIN, have it collect DCGM_FI_PROF_SM_ACTIVE and the "
+            "other fields in docs/dcgm.md, and stop any profiler."
         )
     return (
         "NVML has them from Hopper on, but not on most virtual GPUs. Otherwise add --dcgm ADDRESS, "
