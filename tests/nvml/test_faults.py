@@ -1,5 +1,6 @@
 """A sick node cannot stop the real process, or make it lie."""
 
+import ctypes
 import os
 import signal
 import time
@@ -219,6 +220,15 @@ def test_sigterm_ends_it_even_while_calls_hang(nvml, serve, gpus, hung):
     assert node.daemon.process.wait(5) == 0
     counts = nvml.counts
     assert hung or (counts.shutdowns, counts.gpm_frees) == (counts.inits, counts.gpm_allocs)
+
+
+def test_sigterm_is_heard_whichever_thread_gets_it(serve):
+    daemon = serve("--demo")
+    daemon.wait_for(lambda page: page.find(CAPACITY))
+    pid = daemon.process.pid
+    sampler = sorted(int(task.name) for task in Path(f"/proc/{pid}/task").iterdir())[1]
+    assert ctypes.CDLL(None).tgkill(pid, sampler, signal.SIGTERM) == 0
+    assert daemon.process.wait(5) == 0
 
 
 def test_scrapes_never_touch_the_driver(nvml, serve, gpus):

@@ -21,6 +21,10 @@ def run_until_stopped(work: Callable[[threading.Event], None]) -> NoReturn:
     If it fails the process exits 1, since a restart is better than serving old numbers.
     """
     stop, failed = threading.Event(), threading.Event()
+    # The kernel may hand a signal to any thread, and that would not wake one that waits on a lock.
+    woken, wake = os.pipe()
+    os.set_blocking(wake, False)
+    signal.set_wakeup_fd(wake)
 
     def guarded() -> None:
         try:
@@ -29,12 +33,14 @@ def run_until_stopped(work: Callable[[threading.Event], None]) -> NoReturn:
             log.exception("sampling failed")
             failed.set()
         stop.set()
+        os.write(wake, b"\0")
 
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT):
         signal.signal(number, lambda *_: stop.set())
     thread = threading.Thread(target=guarded, name="sampler", daemon=True)
     thread.start()
-    stop.wait()
+    while not stop.is_set():
+        os.read(woken, 64)
     thread.join(_EXIT_SECONDS)
     logging.shutdown()
     # A normal exit runs the driver library's own clean-up, which waits for any call that hangs.
