@@ -74,7 +74,10 @@ class Rows:
             or self._whole("engine_active")
         ):
             return []
-        return list(map(gt, self._known("sm_active"), self._known("utilization")))
+        sampled = self._known("utilization")
+        raised = list(map(gt, self._known("sm_active"), sampled))
+        # A sample of 0 beside active SMs tells that it fell between two bursts.
+        return [up + (up and not share) for up, share in zip(raised, sampled, strict=True)]
 
     def _capped(self, peak: Peak | None) -> list[Any]:
         """The MFU proxy needs a clock that runs, and stops at 1."""

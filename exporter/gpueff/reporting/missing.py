@@ -11,7 +11,7 @@ from gpueff.reporting.report import GpuReport, Missing
 from gpueff.reporting.tally import Tally
 
 DMON_COMMAND = "nvidia-smi dmon -s pucm -o DT --gpm-metrics 1,2,4,5,10,11,12,13,20,21,60,61"
-_DCGMI = "dcgmi dmon -e 100,155,203,252,1001,1002,1004,1005,1007,1009,1010"
+_DCGMI = "dcgmi dmon -e 100,155,203,252,1001,1002,1004,1005,1006,1007,1009,1010"
 _PROFILED = ("sm_active", "tensor_active", "dram_active")
 
 # By format: how to add used memory, kernel time, and the profiling counters.
@@ -22,8 +22,8 @@ _HOW = {
     saved_pages.FORMAT: (
         "Add DCGM_FI_DEV_FB_USED to the counters file.",
         "Add DCGM_FI_PROF_GR_ENGINE_ACTIVE to the counters file.",
-        "Add DCGM_FI_PROF_SM_ACTIVE, _PIPE_TENSOR_ACTIVE, _DRAM_ACTIVE and _PIPE_FP32_ACTIVE to "
-        "the counters file.",
+        "The counters file needs DCGM_FI_PROF_SM_ACTIVE, _PIPE_TENSOR_ACTIVE, _DRAM_ACTIVE, "
+        "_PIPE_FP32_ACTIVE and _PIPE_FP64_ACTIVE.",
     ),
     recording.FORMAT: (
         "Run gpueff doctor.",

@@ -65,7 +65,7 @@ def _gpu(gpu: GpuReport, report: LogReport) -> Iterator[str]:
         said = verdict.evidence if words.explained(gpu, verdict) else ""
         length = f"{as_percent(verdict.share)}, {span(verdict.share * gpu.seconds)}"
         badge = html.state_badge(verdict.state)
-        yield f'<p>{badge} {length} <span class="soft">{_text(said)}</span></p>'
+        yield f'<p>{badge} {length}. <span class="soft">{_text(said)}</span></p>'
 
 
 def _moments(course: Course) -> list[Moment]:
