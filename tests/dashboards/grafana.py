@@ -10,7 +10,8 @@ FOLDER = ROOT / "dashboards" / "grafana"
 DASHBOARDS = {path.stem: json.loads(path.read_text()) for path in sorted(FOLDER.glob("*.json"))}
 
 _VARIABLE = re.compile(r"\$([a-z_]+)")
-_STEPS = (60, 120, 300, 600, 900, 1200, 1800, 3600, 7200)
+# In minutes.
+_STEPS = (1, 2, 5, 10, 15, 20, 30, 60, 120)
 
 
 def panels(dashboard):
@@ -42,13 +43,16 @@ def _any_of(options):
 
 
 class View:
-    """One dashboard, opened on the last `seconds`. `chosen` sets variables, each to one value."""
+    """One dashboard, opened on the last `seconds`. `chosen` sets variables, each to one value.
 
-    def __init__(self, prometheus, name, seconds, *, step=None, end=None, **chosen):
+    `minute` is the length of the ledger's minute, for rules that were sped up.
+    """
+
+    def __init__(self, prometheus, name, seconds, *, minute=60, **chosen):
         self._prometheus, self.dashboard = prometheus, DASHBOARDS[name]
-        self.end = end or time.time()
+        self.end, self._minute = time.time(), minute
         self._start = self.end - seconds
-        self._step = step or next(each for each in _STEPS if seconds / each <= 400)
+        self._step = next(minute * each for each in _STEPS if seconds <= 400 * minute * each)
         self.options = {}
         self._values = {
             "__range": f"{seconds}s",
@@ -83,7 +87,7 @@ class View:
         return sorted({re.search(variable["regex"].strip("/"), line)[1] for line in lines})
 
     def run(self, target):
-        query = filled(target["expr"], self._values)
+        query = filled(target["expr"], self._values).replace(" * 60)", f" * {self._minute})")
         if target["instant"]:
             return self._prometheus.query(query, self.end)
         return self._prometheus.query_range(query, self._start, self.end, self._step)

@@ -151,14 +151,13 @@ def test_healthy_work_fires_nothing(tmp_path):
 def test_a_job_on_64_gpus_gives_one_alert(tmp_path):
     target = {"cluster": "east", "namespace": "monitoring", "pod": "gpueff-{}"}
     nodes = [
-        Node(f"n{n}", job("train_unfused", "wide", range(8 * n, 8 * n + 8)), target)
-        for n in range(8)
+        Node(f"n{n}", job("few_sm_fma", "wide", range(8 * n, 8 * n + 8)), target) for n in range(8)
     ]
     checks = [
-        ever_fired("32m", {"GpuLowMfu": 1}),
-        equals('ALERTS{alertname="GpuLowMfu"}', "32m", {"east": 1}, "cluster"),
+        ever_fired("18m", {"GpuLowSmEfficiency": 1}),
+        equals('ALERTS{alertname="GpuLowSmEfficiency"}', "18m", {"east": 1}, "cluster"),
     ]
-    check_rules(tmp_path, scraped(nodes, 32, step=60), checks, step="1m")
+    check_rules(tmp_path, scraped(nodes, 18, step=60), checks, step="1m")
 
 
 def test_exemptions_and_thresholds_come_from_the_settings(tmp_path):

@@ -30,7 +30,7 @@ def slowly(check):
 
 
 def view(stack, name, seconds=RANGE, **chosen):
-    return View(stack.prometheus, name, seconds, step=MINUTE, earlier="10s", **chosen)
+    return View(stack.prometheus, name, seconds, minute=MINUTE, earlier="10s", **chosen)
 
 
 def test_every_panel_and_variable_query_finds_data(stack):
