@@ -26,7 +26,15 @@ def stack(tmp_path_factory):
 
 def slowly(check):
     """Polling at full speed would take the CPU that the servers need."""
-    return eventually(lambda: time.sleep(1) or check(), PATIENCE)
+
+    def attempt():
+        time.sleep(1)
+        try:
+            return check()
+        except KeyError as missing:
+            raise AssertionError(f"no series {missing} yet") from missing
+
+    return eventually(attempt, PATIENCE)
 
 
 def view(stack, name, seconds=RANGE, **chosen):
