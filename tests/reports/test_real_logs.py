@@ -83,7 +83,7 @@ def test_traces_give_their_state(name):
     assert gpu["mfu_proxy"] is not None
 
 
-@pytest.mark.parametrize("name", sorted(set(LOGGED) - ALIASED))
+@pytest.mark.parametrize("name", LOGGED)
 def test_dmon_windows_give_their_state_or_say_that_they_cannot(name):
     allowed = set(TRUTH[name]["state"].split("|"))
     if allowed <= BEYOND_DMON:
@@ -93,7 +93,7 @@ def test_dmon_windows_give_their_state_or_say_that_they_cannot(name):
     assert column(window(DMON_LOG, name), "state")[0] in allowed
 
 
-@pytest.mark.parametrize("name", sorted(set(LOGGED) - {"train_starved"}))
+@pytest.mark.parametrize("name", LOGGED)
 def test_utilization_alone_tells_only_idle_from_busy(name):
     expected = "idle_with_process" if name == "held_idle" else "busy"
     assert column(window(QUERY_LOG, name), "state") == [expected]

@@ -228,3 +228,9 @@ def test_pages_take_their_time_from_date_lines_and_keep_nodes_apart(tmp_path):
     result = report(write(tmp_path, lines))
     assert (column(result, "node"), column(result, "kernel")) == (["a", "b"], [0.4, 0.9])
     assert column(result, "seconds") == [120, 120]
+
+
+def test_pauses_in_a_log_without_memory_are_starvation(tmp_path):
+    rows = ["GPU 0 0.990 0.950 0.700", "GPU 0 0.000 0.000 0.000", "GPU 0 0.000 0.000 0.000"] * 20
+    gpu = one(tmp_path, rows, "#Entity GRACT SMACT TENSO")
+    assert (gpu["state"], gpu["allocation"]) == ("starved", None)

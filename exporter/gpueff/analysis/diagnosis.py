@@ -22,8 +22,10 @@ def diagnose(mean: Activity, limits: Thresholds) -> State:
         return _limiting_unit(mean, 1.0, limits) or states.BUSY
     if _copies_outlast_kernels(mean, kernel, limits):
         return states.TRANSFER_BOUND
+    bursts = (mean.missed or 0.0) >= limits.missed_samples
     if kernel < limits.idle_kernel:
-        return states.BUSY if _other_engines_work(mean, limits) else states.IDLE_WITH_PROCESS
+        works = bursts or _other_engines_work(mean, limits)
+        return states.BUSY if works else states.IDLE_WITH_PROCESS
     if _spins(mean, kernel, limits):
         return states.STALLED
     if _communicates(mean, kernel, limits):
@@ -40,7 +42,7 @@ def diagnose(mean: Activity, limits: Thresholds) -> State:
     if _may_be_copies(mean, limits):
         return states.BUSY
     if kernel < limits.steady_kernel and fill < limits.full_kernels:
-        return states.LAUNCH_BOUND
+        return states.STARVED if bursts else states.LAUNCH_BOUND
     if limit is None and fill < limits.few_sms and _does_real_work(mean, limits):
         return states.FEW_SMS
     return limit or states.BUSY

@@ -131,10 +131,15 @@ class Ledger:
             claims = [holder.claim._replace(running=None) for holder in ended] or _NOBODY
         # A job is judged on its own seconds, not on the empty ones or another job's before it.
         before = {holder.claim.holder for holder in account.current}
-        handed_over = bool(claims) and before.isdisjoint(claim.holder for claim in claims)
-        if handed_over or bool(allocated) != bool(account.allocated) or not reading.up:
+        handed_over = bool(claims and before) and before.isdisjoint(c.holder for c in claims)
+        in_use = allocated
+        if allocated is None and account.allocated and reading.up:
+            # Where neither memory nor processes are seen, a pause within a window is the job's.
+            recent = max(account.mean.kernel or 0.0, account.mean.sm_active or 0.0)
+            in_use = recent >= self.limits.idle_kernel or None
+        if handed_over or bool(in_use) != bool(account.allocated) or not reading.up:
             account.window.clear()
-        state = self._judge(account, activity, allocated, bool(claims), tick)
+        state = self._judge(account, activity, in_use, bool(claims), tick)
 
         seconds = tick.seconds * account.share
         booked = account.seconds

@@ -25,6 +25,9 @@ class Thresholds:
         2e10, "Turns link traffic into time spent copying: about one PCIe 4 link."
     )
     starved_kernel: float = _limit(0.8, "Full kernels that run less than this leave gaps.")
+    missed_samples: float = _limit(
+        0.25, "Share of utilization.gpu samples reading 0 beside signs of work that means bursts."
+    )
     steady_kernel: float = _limit(0.9, "From this share on, kernels run without pause.")
     full_kernels: float = _limit(0.7, "SM active ÷ kernel time from which kernels fill the chip.")
     few_sms: float = _limit(0.6, "SM active ÷ kernel time below which most of the chip is empty.")

@@ -13,6 +13,9 @@ from gpueff.model import PROFILING_FIELDS, Reading
 SIGNALS = ("kernel", "sm_active", "tensor_active", "dram_active", "mfu_proxy")
 
 _COHERENT_MODEL = re.compile(r"\bG[HB]\d")
+# Above what a card draws at rest. Small cards idle at a large share of their limit.
+_WORKING_WATTS, _WORKING_SHARE = 150.0, 0.35
+_WORKING_SMS = 0.02
 _NO_PROFILING = dict.fromkeys(PROFILING_FIELDS)
 
 
@@ -32,6 +35,8 @@ class Activity(NamedTuple):
     fp32_active: float | None = None
     fp64_active: float | None = None
     integer_active: float | None = None
+    # 1 when utilization.gpu read 0 beside signs of work: its sample fell between two bursts.
+    missed: float | None = None
     pcie_transmit_bytes_per_second: float | None = None
     pcie_receive_bytes_per_second: float | None = None
     nvlink_transmit_bytes_per_second: float | None = None
@@ -75,11 +80,20 @@ def activity_of(reading: Reading, peak: Peak | None) -> Activity:
         reading.fp32_active,
         reading.fp64_active,
         reading.integer_active,
+        float(sample_misses_work(reading)),
         reading.pcie_transmit_bytes_per_second,
         reading.pcie_receive_bytes_per_second,
         reading.nvlink_transmit_bytes_per_second,
         reading.nvlink_receive_bytes_per_second,
     )
+
+
+def sample_misses_work(reading: Reading) -> bool:
+    if reading.engine_active is not None or reading.utilization is None or reading.utilization > 0:
+        return False
+    watts, limit = reading.power_watts or 0.0, reading.health.power_limit_watts
+    draws_power = limit is not None and watts >= max(_WORKING_WATTS, _WORKING_SHARE * limit)
+    return draws_power or (reading.sm_active or 0.0) >= _WORKING_SMS
 
 
 def is_allocated(reading: Reading, activity: Activity, limits: Thresholds) -> bool | None:

@@ -31,6 +31,8 @@ class Window:
 
     def means(self) -> list[float | None]:
         """One mean per column of a window that is not empty."""
+        if len(self._rows) == 1:
+            return list(self._rows[0][1])
         weights, rows = zip(*self._rows, strict=True)
         total = sum(weights)
         means: list[float | None] = []

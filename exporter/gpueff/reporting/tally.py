@@ -7,13 +7,9 @@ from dataclasses import dataclass, field
 
 from gpueff.analysis.accounts import Account, Finding
 from gpueff.analysis.states import UNKNOWN, State
-from gpueff.analysis.utilization import Activity
+from gpueff.analysis.utilization import Activity, sample_misses_work
 from gpueff.model import Reading
 from gpueff.reporting.totals import Course
-
-# Above what a card draws at rest. Small cards idle at a large share of their limit.
-_WORKING_WATTS, _WORKING_SHARE = 150.0, 0.35
-_WORKING_SMS = 0.02
 
 
 class Means:
@@ -76,7 +72,7 @@ class Tally:
             self.undecided_seconds += seconds
         elif not told or (reading.device.partitioned and account.state is UNKNOWN):
             self.blank_seconds += seconds
-        if _sample_misses_work(reading):
+        if sample_misses_work(reading):
             self.missed_seconds += seconds
         spell = self.spells.get(account.state)
         if spell is None:
@@ -89,14 +85,6 @@ class Tally:
             _, so_far = self.findings.get(finding.name, (finding, 0.0))
             self.findings[finding.name] = finding, so_far + seconds
         self.course.observe(self.seconds, account.seconds)
-
-
-def _sample_misses_work(reading: Reading) -> bool:
-    if reading.engine_active is not None or reading.utilization is None or reading.utilization > 0:
-        return False
-    watts, limit = reading.power_watts or 0.0, reading.health.power_limit_watts
-    draws_power = limit is not None and watts >= max(_WORKING_WATTS, _WORKING_SHARE * limit)
-    return draws_power or (reading.sm_active or 0.0) >= _WORKING_SMS
 
 
 def _shows_activity(reading: Reading) -> bool:
