@@ -30,10 +30,12 @@ def book_health(card: Account, tick: Tick, now: float) -> None:
     if reading.power_watts is not None:
         counts.energy_joules = (counts.energy_joules or 0.0) + reading.power_watts * tick.seconds
     reasons = reading.clock_reasons
-    if reasons is not None and (reasons or not counts.throttled_seconds):
+    if reasons is not None:
+        if not counts.throttled_seconds:
+            counts.throttled_seconds = dict.fromkeys(THROTTLE_REASONS, 0.0)
         for reason, bit in THROTTLE_REASONS.items():
-            before = counts.throttled_seconds.get(reason, 0.0)
-            counts.throttled_seconds[reason] = before + tick.seconds * bool(reasons & bit)
+            if reasons & bit:
+                counts.throttled_seconds[reason] += tick.seconds
     harmed = None if reasons is None else bool(reasons & HARMFUL_MASK)
     card.trouble.add(tick.seconds, (harmed, reading.profiling_stuck))
     for name in _CUMULATIVE:

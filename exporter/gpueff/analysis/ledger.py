@@ -129,17 +129,7 @@ class Ledger:
             # A process that ended during this tick did the work, if there was one just before.
             ended = account.current if _had_processes(account) else ()
             claims = [holder.claim._replace(running=None) for holder in ended] or _NOBODY
-        # A job is judged on its own seconds, not on the empty ones or another job's before it.
-        before = {holder.claim.holder for holder in account.current}
-        handed_over = bool(claims and before) and before.isdisjoint(c.holder for c in claims)
-        in_use = allocated
-        if allocated is None and account.allocated and reading.up:
-            # Where neither memory nor processes are seen, a pause within a window is the job's.
-            recent = max(account.mean.kernel or 0.0, account.mean.sm_active or 0.0)
-            in_use = recent >= self.limits.idle_kernel or None
-        if handed_over or bool(in_use) != bool(account.allocated) or not reading.up:
-            account.window.clear()
-        state = self._judge(account, activity, in_use, bool(claims), tick)
+        state = self._judge(account, activity, allocated, claims, tick)
 
         seconds = tick.seconds * account.share
         booked = account.seconds
@@ -159,8 +149,21 @@ class Ledger:
         _charge_holders(account, activity, seconds, card_watts)
 
     def _judge(
-        self, account: Account, activity: Activity, allocated: bool | None, held: bool, tick: Tick
+        self,
+        account: Account,
+        activity: Activity,
+        allocated: bool | None,
+        claims: Sequence[Claim],
+        tick: Tick,
     ) -> State:
+        up = account.reading.up
+        if allocated is None and account.allocated and up:
+            # Where neither memory nor processes are seen, a pause within a window is the job's.
+            recent = max(account.mean.kernel or 0.0, account.mean.sm_active or 0.0)
+            allocated = recent >= self.limits.idle_kernel or None
+        # A job is judged on its own seconds, not on the empty ones or another job's before it.
+        if not up or bool(allocated) != bool(account.allocated) or _changed_hands(account, claims):
+            account.window.clear()
         account.allocated = allocated
         account.window.add(tick.seconds, activity)
         mean = account.mean = Activity._make(account.window.means())
@@ -169,7 +172,7 @@ class Ledger:
         elif allocated is None:
             state = states.UNKNOWN
         else:
-            state = states.IDLE_NO_PROCESS if held else states.FREE
+            state = states.IDLE_NO_PROCESS if claims else states.FREE
         account.state = state
         history = account.history
         # One point a second is enough for the chart, however short the interval.
@@ -192,6 +195,12 @@ class Ledger:
                 del holders[next(iter(holders))]
             if account.last_seen < cutoff:
                 del self.accounts[key]
+
+
+def _changed_hands(account: Account, claims: Sequence[Claim]) -> bool:
+    if not claims or not account.current or claims[0].holder == account.current[0].claim.holder:
+        return False
+    return {held.claim.holder for held in account.current}.isdisjoint(c.holder for c in claims)
 
 
 def _had_processes(account: Account) -> bool:

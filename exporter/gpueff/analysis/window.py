@@ -37,12 +37,19 @@ class Window:
         total = sum(weights)
         means: list[float | None] = []
         for column in zip(*rows, strict=True):
-            missing = column.count(None)
-            if not missing:
+            if column[0] is None:
+                means.append(_mean_of_known(column, weights))
+                continue
+            # Gaps are rare, and looking for them would cost as much as the sum.
+            try:
                 means.append(sum(map(mul, column, weights)) / total)
-            elif missing == len(column):
-                means.append(None)
-            else:
-                known = [(v, w) for v, w in zip(column, weights, strict=True) if v is not None]
-                means.append(sum(v * w for v, w in known) / sum(w for _, w in known))
+            except TypeError:
+                means.append(_mean_of_known(column, weights))
         return means
+
+
+def _mean_of_known(column: Sequence[float | None], weights: Sequence[float]) -> float | None:
+    if column.count(None) == len(column):
+        return None
+    known = [(v, w) for v, w in zip(column, weights, strict=True) if v is not None]
+    return sum(v * w for v, w in known) / sum(w for _, w in known)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from typing import TypedDict
 
@@ -23,6 +24,9 @@ ExtraSeries = Callable[[bool], str]
 Statuses = Callable[[], Sequence[Status]]
 
 _STALE_AFTER_SECONDS = 15.0
+# After a second's sleep the CPU's caches are cold, and a tick costs several times what the next
+# one would. So ticks are booked a few at a time, and always before the ledger is read.
+_BATCH_TICKS = 5
 
 
 class NodeSummary(TypedDict):
@@ -50,6 +54,7 @@ class Node:
         self._settings = settings
         self._sources, self._attribution, self._extra_series = sources, attribution, extra_series
         self._ledger = Ledger(settings.thresholds, settings.peaks, settings.series_linger)
+        self._unbooked: deque[Tick] = deque()
         self._lock = threading.Lock()
         self._process = ProcessCollector(registry=None)
         self._last_tick: float | None = None
@@ -57,8 +62,10 @@ class Node:
 
     def book(self, tick: Tick) -> None:
         with self._lock:
-            self._ledger.book(tick)
+            self._unbooked.append(tick)
             self._last_tick, self._booked_at = time.time(), time.monotonic()
+            if len(self._unbooked) >= _BATCH_TICKS:
+                self._settled()
 
     def version(self) -> tuple[float, bool]:
         """Changes whenever the pages would."""
@@ -67,7 +74,7 @@ class Node:
     def metrics(self, *, openmetrics: bool) -> bytes:
         page = Page()
         with self._lock:
-            add_ledger(page, self._ledger, self._settings, fresh=self._fresh())
+            add_ledger(page, self._settled(), self._settings, fresh=self._fresh())
         add_exporter(page, self._sources(), self._attribution(), self._last_tick)
         parts = (
             page.text(openmetrics=openmetrics),
@@ -80,7 +87,7 @@ class Node:
     def why_not_ready(self) -> str:
         """Empty when at least one GPU was read lately."""
         with self._lock:
-            accounts = self._ledger.present()
+            accounts = self._settled().present()
         if accounts and self._fresh() and any(account.reading.up for account in accounts):
             return ""
         if problems := [status.problem for status in self._sources() if status.problem]:
@@ -93,7 +100,7 @@ class Node:
         """The node now, and each GPU's last minutes."""
         not_ready = self.why_not_ready()
         with self._lock:
-            gpus = summarize(self._ledger)
+            gpus = summarize(self._settled())
             histories = [list(account.history) for account in self._ledger.present()]
         problems = [s.problem for s in (*self._sources(), *self._attribution()) if s.problem]
         summary = NodeSummary(
@@ -106,6 +113,12 @@ class Node:
             gpus=gpus,
         )
         return summary, histories
+
+    def _settled(self) -> Ledger:
+        """The ledger with every tick in it. The caller holds the lock."""
+        while self._unbooked:
+            self._ledger.book(self._unbooked.popleft())
+        return self._ledger
 
     def _fresh(self) -> bool:
         age = time.monotonic() - self._booked_at
