@@ -68,10 +68,13 @@ def measure(
         for name, pid in pids.items()
     }
     for name, each in exporters.items():
+        page = samples(each.page())
+        if any(sample.name == "gpueff_gpu_up" and not sample.value for sample in page):
+            raise SystemExit(f"{name}: a GPU is down, so its cost would be too low")
         figures[name] |= {
             "Scrape, ms": 1000 * median(times[name]),
             "First answer, s": each.seconds_to_first_answer,
-            "Series": len(samples(each.page())),
+            "Series": len(page),
         }
     return figures
 

@@ -153,6 +153,14 @@ def test_a_video_transcoder_is_not_called_idle(nvml, serve):
     assert serve(*FAST, env=nvml.env).wait_for(lambda page: page.state()).state() == "busy"
 
 
+def test_one_garbage_value_does_not_take_an_instance_down(nvml, serve):
+    [instance] = nvml.add_gpu().mig([1])
+    instance.set(gr_active=100, sm_active=100, tensor_active=80, mem_used_mib=1e6)
+    page = serve(*FAST, env=nvml.env).wait_for(lambda page: page.state(mig=instance.id))
+    assert page.state(mig=instance.id) == "compute_bound"
+    assert not page.find("gpueff_memory_used_bytes")
+
+
 def test_mig_is_switched_on_re_sliced_and_switched_off_while_running(nvml, serve):
     gpu = nvml.add_gpu()
     daemon = serve(*FAST, "--series-linger", "1h", env=nvml.env)

@@ -136,7 +136,7 @@ class Card:
         readings = [meter.read(clock, slow=slow) for meter in self._meters.values()]
         # A handle that stops answering was re-sliced away. An instance made anew can have the id
         # and UUID of the old one, so it gets a new meter in any case.
-        gone = [reading.device for reading in readings if reading.memory_used_bytes is None]
+        gone = [reading.device for reading in readings if reading.memory_total_bytes is None]
         gone = [device for device in gone if not self._meters[device].memory_refused]
         self._drop_meters(gone)
         self._relist = bool(gone)
