@@ -154,3 +154,18 @@ def test_a_file_that_is_no_list_of_jobs_is_an_error(mapping, content):
     (mapping / "0").write_bytes(content)
     with pytest.raises(SourceError, match=r"mapping/0: it is not a short text file"):
         read_job_mapping(mapping)
+
+
+def test_the_numbers_of_a_card_that_is_gone_pass_to_the_one_that_has_them_now(
+    attribute, mapping, kubelet
+):
+    gone = card(0)._replace(device=card(0).device._replace(uuid="GPU-gone"), up=False)
+    lost = card(1)._replace(up=False)
+    readings = [card(0), lost, gone]
+    kubelet.pods = [pod("a", "nvidia0"), pod("b", "nvidia1"), pod("c", "GPU-gone")]
+    claims = attribute(kubelet_socket=kubelet.socket).claims
+    eventually(lambda: len(claims(readings)) == 3)
+    pods = {uuid: claim.holder.pod for (uuid, _), (claim,) in claims(readings).items()}
+    assert pods == {"GPU-0": "a", "GPU-1": "b", "GPU-gone": "c"}
+    (mapping / "0").write_text("88\n")
+    settled(attribute(hpc_job_mapping_dir=mapping), readings, "hpc_job", {"88"})

@@ -67,7 +67,7 @@ class NodeAttributor:
                 feed.wait_for_answer(deadline)
         reported = self._reported() if self._reported else {}
         listed = [r.processes and [process.pid for process in r.processes] for r in readings]
-        sight = [reading.device for reading in readings], listed
+        sight = [(reading.device, reading.up) for reading in readings], listed
         table = self._processes
         if sight != self._sight or self._clock() >= table.due:
             self._sight = sight
@@ -83,7 +83,11 @@ class NodeAttributor:
         }
 
     def _arrange(self, readings: Sequence[Reading], reported: Claims) -> list[Seating]:
-        index, now = DeviceIndex(reading.device for reading in readings), self._clock()
+        index = DeviceIndex(
+            (reading.device for reading in readings if reading.up),
+            down=(reading.device for reading in readings if not reading.up),
+        )
+        now = self._clock()
         grants: Grants = {}
         for scheduler in reversed(self._schedulers):
             grants |= scheduler.grants(index, reported, self._processes.seen.values(), now)

@@ -12,6 +12,8 @@ _REPLICA = re.compile(r"(.+?)(?:::|/vgpu)([0-9]+)")
 _OLD_MIG_UUID = re.compile(r"MIG-(GPU-[^/]+)/([0-9]+)/[0-9]+")
 _GPU_SHAPED = re.compile(r"GPU-|MIG-|nvidia[0-9]")
 
+_Table = dict[str, DeviceKey | None]
+
 
 class DeviceId(NamedTuple):
     device: str
@@ -39,21 +41,12 @@ class DeviceIndex:
     So does the name of a card in MIG mode: it does not say which instance is meant.
     """
 
-    def __init__(self, devices: Iterable[Device]) -> None:
-        self._by_id: dict[str, DeviceKey | None] = {}
-        self._by_file_name: dict[str, DeviceKey | None] = {}
-        for device in devices:
-            if device.mig is None and device.partitioned:
-                continue
-            dotted = "" if device.mig is None else f".{device.mig}"
-            _enter(self._by_file_name, f"{device.index}{dotted}", device.key)
-            _enter(self._by_id, f"{device.uuid}{dotted}", device.key)
-            for uuid in device.mig_uuids:
-                _enter(self._by_id, uuid, device.key)
-            # nvidiaN is a device file: N is the minor number, which need not be the index.
-            if device.minor is not None:
-                instance = "" if device.mig is None else f"/gi{device.mig}"
-                _enter(self._by_id, f"nvidia{device.minor}{instance}", device.key)
+    def __init__(self, devices: Iterable[Device], down: Iterable[Device] = ()) -> None:
+        """A card that is `down` may be gone for good, and its numbers have passed to another."""
+        self._by_id, self._by_file_name = _tables(down)
+        by_id, by_file_name = _tables(devices)
+        self._by_id |= by_id
+        self._by_file_name |= by_file_name
 
     def resolve(self, device_id: str) -> DeviceKey | None:
         """The device that a device plugin's id, or a UUID, names."""
@@ -67,5 +60,23 @@ class DeviceIndex:
         return self._by_file_name.get(name) or self.resolve(name)
 
 
-def _enter(table: dict[str, DeviceKey | None], name: str, key: DeviceKey) -> None:
+def _tables(devices: Iterable[Device]) -> tuple[_Table, _Table]:
+    by_id: _Table = {}
+    by_file_name: _Table = {}
+    for device in devices:
+        if device.mig is None and device.partitioned:
+            continue
+        dotted = "" if device.mig is None else f".{device.mig}"
+        _enter(by_file_name, f"{device.index}{dotted}", device.key)
+        _enter(by_id, f"{device.uuid}{dotted}", device.key)
+        for uuid in device.mig_uuids:
+            _enter(by_id, uuid, device.key)
+        # nvidiaN is a device file: N is the minor number, which need not be the index.
+        if device.minor is not None:
+            instance = "" if device.mig is None else f"/gi{device.mig}"
+            _enter(by_id, f"nvidia{device.minor}{instance}", device.key)
+    return by_id, by_file_name
+
+
+def _enter(table: _Table, name: str, key: DeviceKey) -> None:
     table[name] = key if table.get(name, key) == key else None
