@@ -1,6 +1,7 @@
 import pytest
 
 from gpueff.config.load import load_settings
+from gpueff.config.settings import Settings
 from gpueff.errors import InputError
 from tests.support import run_gpueff
 
@@ -60,7 +61,7 @@ def test_defaults_listen_on_loopback_only(config):
         ("interval: 0", "interval: 0 must lie between"),
         ("interval: 1\ninterval: 2", "line 2: interval is given twice"),
         ("series_linger: 1\nseries-linger: 2", "series-linger is given twice"),
-        ("listen: 19400", "listen: 19400"),
+        ("listen: 19400", "listen: 19400 is not HOST:PORT"),
         ("demo: perhaps", "demo: 'perhaps' is neither"),
         ("prices: {T4: '0,35'}", "prices: T4: '0,35' is not a number"),
         ("prices: {T4: -1}", "prices: T4: -1"),
@@ -101,3 +102,17 @@ def test_bad_input_exits_2_with_one_line(arguments, env, named):
     assert result.returncode == 2
     [line] = result.stderr.splitlines()
     assert named in line
+
+
+@pytest.mark.parametrize(
+    ("model", "price", "warned"),
+    [
+        ("NVIDIA H100 80GB HBM3", 1, True),
+        ("NVIDIA H200", 4, False),
+        ("NVIDIA H200 NVL", 1, False),
+    ],
+)
+def test_a_price_under_part_of_a_name_is_not_passed_over_in_silence(caplog, model, price, warned):
+    settings = Settings(prices={"h100": 3, "h200": 4, "default": 1})
+    assert settings.price_per_hour(model) == price
+    assert (model in caplog.text) == warned

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from gpueff.analysis.peaks import Peak, model_key
+from gpueff.analysis.peaks import Peak, find_peak, model_key
 from gpueff.analysis.thresholds import Thresholds
 from gpueff.config import sections, values
 from gpueff.config.sections import ClassRule
 from gpueff.config.values import Address
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -113,4 +116,11 @@ class Settings:
     )
 
     def price_per_hour(self, model: str) -> float | None:
-        return self.prices.get(model_key(model), self.prices.get("default"))
+        key = model_key(model)
+        if key in self.prices:
+            return self.prices[key]
+        for name in self.prices:
+            # A part of a name, such as H100, unless it is another model's whole name.
+            if set(name.split()) < set(key.split()) and not find_peak(name):
+                log.warning("prices: %r does not apply to %r: give that whole name.", name, model)
+        return self.prices.get("default")

@@ -76,7 +76,7 @@ def names(value: object) -> tuple[str, ...]:
 
 
 def address(value: object) -> Address:
-    host, colon, port = text(value).strip().rpartition(":")
+    host, colon, port = str(value).strip().rpartition(":")
     bare_ipv6 = ":" in host and not host.startswith("[")
     if not colon or bare_ipv6 or not port.isdecimal() or int(port) > 65535:
         raise ValueError(
