@@ -75,6 +75,13 @@ groups:
         )
       )
       and on (cluster, job, node, uuid, mig, team, namespace, workload, workload_kind, hpc_job, user, pod) gpu_workload:gpueff_holder:info{split!="sole"}
+      or group without (model) (
+        topk by (cluster, job, node, uuid, mig, team, namespace, workload, workload_kind, hpc_job, user, pod) (
+          1,
+          gpu_workload:gpueff_state_seconds:increase1m
+        )
+      )
+      unless on (cluster, job) (gpu_workload:gpueff_holder:info and on (cluster, job) gpueff_gpu_state)
   - record: workload:gpueff_state:count
     expr: count without (node, gpu, uuid, mig, pod) (gpu_workload:gpueff_state:info)
   - record: gpu_workload:gpueff_stall_suspect:info
@@ -94,7 +101,7 @@ groups:
   - alert: GpuJobStalled
     expr: |-
       sum without (state, group) (workload:gpueff_state:count{state="stalled"})
-      >= scalar(max(setting:gpueff_threshold:value{name="stalled_share"})) * sum without (state, group) (
+      >= scalar(max(setting:gpueff_threshold:value{name="stalled_share"}) or vector(0.5)) * sum without (state, group) (
         workload:gpueff_state:count{state!~"idle_no_process|idle_with_process|unknown"}
       )
       unless on (cluster, job, team, namespace, workload, workload_kind, hpc_job, user) (
@@ -125,7 +132,7 @@ groups:
               )
             )
           )
-        ) < scalar(max(setting:gpueff_threshold:value{name="startup_seconds"}))
+        ) < scalar(max(setting:gpueff_threshold:value{name="startup_seconds"}) or vector(900))
         and on (cluster, job, team, namespace, workload, workload_kind, hpc_job, user) workload:gpueff_state:count{state=~"idle_no_process|idle_with_process"}
         unless on (cluster, job, team, namespace, workload, workload_kind, hpc_job, user) max by (cluster, job, team, namespace, workload, workload_kind, hpc_job, user) (
           sum without (container, exported_container) (
@@ -259,25 +266,29 @@ groups:
   - record: workload:gpueff_active_per_measured_seconds:ratio_increase10m
     expr: |-
       sum without (model) (sum_over_time(workload:gpueff_active_seconds:increase1m[10m]))
-      / (
+      / sum without (model) (sum_over_time(workload:gpueff_measured_seconds:increase1m[10m]))
+      and ignoring (model) last_over_time(workload:gpueff_measured_seconds:increase1m[3m])
+      unless (
         sum without (model) (sum_over_time(workload:gpueff_measured_seconds:increase1m[10m]))
-        >= ignoring (signal) group_left () scalar(max(setting:gpueff_threshold:value{name="measured_share"}))
+        < ignoring (signal) group_left () scalar(max(setting:gpueff_threshold:value{name="measured_share"}) or vector(0.8))
         * sum without (model) (sum_over_time(workload:gpueff_reserved_seconds:increase1m[10m]))
       )
-      and ignoring (signal, model) last_over_time(workload:gpueff_reserved_seconds:increase1m[3m])
   - record: gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m
     expr: |-
       sum without (model) (
         sum_over_time(gpu_workload:gpueff_active_seconds:increase1m{signal=~"kernel|sm_active"}[10m])
       )
-      / (
+      / sum without (model) (
+        sum_over_time(gpu_workload:gpueff_measured_seconds:increase1m{signal=~"kernel|sm_active"}[10m])
+      )
+      and ignoring (model) last_over_time(gpu_workload:gpueff_measured_seconds:increase1m{signal=~"kernel|sm_active"}[3m])
+      unless (
         sum without (model) (
           sum_over_time(gpu_workload:gpueff_measured_seconds:increase1m{signal=~"kernel|sm_active"}[10m])
         )
-        >= ignoring (signal) group_left () scalar(max(setting:gpueff_threshold:value{name="measured_share"}))
+        < ignoring (signal) group_left () scalar(max(setting:gpueff_threshold:value{name="measured_share"}) or vector(0.8))
         * sum without (model) (sum_over_time(gpu_workload:gpueff_reserved_seconds:increase1m[10m]))
       )
-      and ignoring (signal, model) last_over_time(gpu_workload:gpueff_reserved_seconds:increase1m[3m])
   - record: workload:gpueff_job_model_flops:rate5m
     expr: |-
       sum without (pod) (
@@ -320,10 +331,10 @@ groups:
     expr: |-
       max without (signal) (
         workload:gpueff_active_per_measured_seconds:ratio_increase10m{signal="sm_active"}
-      ) < scalar(max(setting:gpueff_threshold:value{name="low_sm_efficiency"}))
+      ) < scalar(max(setting:gpueff_threshold:value{name="low_sm_efficiency"}) or vector(0.3))
       and max without (signal) (
         workload:gpueff_active_per_measured_seconds:ratio_increase10m{signal="kernel"}
-      ) >= scalar(max(setting:gpueff_threshold:value{name="busy_kernel"}))
+      ) >= scalar(max(setting:gpueff_threshold:value{name="busy_kernel"}) or vector(0.9))
       unless on (cluster, job, team, namespace, workload, workload_kind, hpc_job, user) setting:gpueff_exempt:info
     for: 15m
     labels:
@@ -348,7 +359,7 @@ groups:
     expr: |-
       sum without (state, group) (
         workload:gpueff_state_per_reserved_seconds:ratio_increase10m{state=~"idle_no_process|idle_with_process"}
-      ) >= scalar(max(setting:gpueff_threshold:value{name="idle_share"}))
+      ) >= scalar(max(setting:gpueff_threshold:value{name="idle_share"}) or vector(0.95))
       unless on (cluster, job, team, namespace, workload, workload_kind, hpc_job, user) setting:gpueff_exempt:info
     for: 1h
     labels:
@@ -372,7 +383,7 @@ groups:
     expr: |-
       sum without (state, group) (
         workload:gpueff_state_per_reserved_seconds:ratio_increase10m{state=~"starved|launch_bound|transfer_bound", workload_class!~"inference|interactive"}
-      ) >= scalar(max(setting:gpueff_threshold:value{name="starved_share"}))
+      ) >= scalar(max(setting:gpueff_threshold:value{name="starved_share"}) or vector(0.5))
       unless on (cluster, job, team, namespace, workload, workload_kind, hpc_job, user) setting:gpueff_exempt:info
     for: 30m
     labels:
@@ -400,10 +411,11 @@ groups:
           workload:gpueff_active_per_measured_seconds:ratio_increase10m{signal="mfu_proxy", workload_class="training"}
         )
       )
-      < scalar(max(setting:gpueff_threshold:value{name="low_mfu"}))
+      < scalar(max(setting:gpueff_threshold:value{name="low_mfu"}) or vector(0.2))
       and max without (signal) (
         workload:gpueff_active_per_measured_seconds:ratio_increase10m{signal="kernel"}
-      ) >= scalar(max(setting:gpueff_threshold:value{name="working_kernel"}))
+      ) >= scalar(max(setting:gpueff_threshold:value{name="working_kernel"}) or vector(0.5))
+      unless on (cluster, job, team, namespace, workload, workload_kind, hpc_job, user) gpu_workload:gpueff_holder:info{split=~"process_shares|even"}
       unless on (cluster, job, team, namespace, workload, workload_kind, hpc_job, user) setting:gpueff_exempt:info
     for: 30m
     labels:
@@ -430,16 +442,16 @@ groups:
           gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{workload_class!~"inference|interactive", workload_kind!~"deployment|replicaset|daemonset|cronjob|process|unattributed", signal="sm_active"}
           or (gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{workload_class!~"inference|interactive", workload_kind!~"deployment|replicaset|daemonset|cronjob|process|unattributed", signal="kernel"} unless on (cluster, job, team, namespace, workload, workload_kind, hpc_job, user) gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{workload_class!~"inference|interactive", workload_kind!~"deployment|replicaset|daemonset|cronjob|process|unattributed", signal="sm_active"})
         )
-        and on (cluster, job, node, uuid, mig, team, namespace, workload, workload_kind, hpc_job, user) gpu_workload:gpueff_holder:info{split="sole"}
+        unless on (cluster, job, node, uuid, mig, team, namespace, workload, workload_kind, hpc_job, user) gpu_workload:gpueff_holder:info{split=~"process_shares|even"}
       )
       - min without (node, gpu, uuid, mig, pod, signal) (
         (
           gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{workload_class!~"inference|interactive", workload_kind!~"deployment|replicaset|daemonset|cronjob|process|unattributed", signal="sm_active"}
           or (gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{workload_class!~"inference|interactive", workload_kind!~"deployment|replicaset|daemonset|cronjob|process|unattributed", signal="kernel"} unless on (cluster, job, team, namespace, workload, workload_kind, hpc_job, user) gpu_workload:gpueff_active_per_measured_seconds:ratio_increase10m{workload_class!~"inference|interactive", workload_kind!~"deployment|replicaset|daemonset|cronjob|process|unattributed", signal="sm_active"})
         )
-        and on (cluster, job, node, uuid, mig, team, namespace, workload, workload_kind, hpc_job, user) gpu_workload:gpueff_holder:info{split="sole"}
+        unless on (cluster, job, node, uuid, mig, team, namespace, workload, workload_kind, hpc_job, user) gpu_workload:gpueff_holder:info{split=~"process_shares|even"}
       )
-      >= scalar(max(setting:gpueff_threshold:value{name="imbalance_gap"}))
+      >= scalar(max(setting:gpueff_threshold:value{name="imbalance_gap"}) or vector(0.3))
       unless on (cluster, job, team, namespace, workload, workload_kind, hpc_job, user) setting:gpueff_exempt:info
     for: 30m
     labels:
@@ -478,7 +490,7 @@ groups:
     expr: |-
       sum without (model) (sum_over_time(cluster:gpueff_allocated_seconds:increase1m[1h]))
       / sum without (model) (sum_over_time(cluster:gpueff_capacity_seconds:increase1m[1h]))
-      < scalar(max(setting:gpueff_threshold:value{name="low_allocation"}))
+      < scalar(max(setting:gpueff_threshold:value{name="low_allocation"}) or vector(0.7))
     for: 6h
     labels:
       severity: info
@@ -495,7 +507,7 @@ groups:
     expr: |-
       count without (node) (
         sum without (signal, reserved) (node:gpueff_measured_seconds:increase1m{signal="kernel"})
-        unless sum without (signal, reserved) (node:gpueff_measured_seconds:increase1m{signal="sm_active"}) >= scalar(max(setting:gpueff_threshold:value{name="measured_share"})) * sum without (signal, reserved) (node:gpueff_measured_seconds:increase1m{signal="kernel"})
+        unless sum without (signal, reserved) (node:gpueff_measured_seconds:increase1m{signal="sm_active"}) >= scalar(max(setting:gpueff_threshold:value{name="measured_share"}) or vector(0.8)) * sum without (signal, reserved) (node:gpueff_measured_seconds:increase1m{signal="kernel"})
       )
     for: 1h
     labels:

@@ -14,7 +14,7 @@ groups:
           "node", "$1$2", "node", "([^;]+);.*|;(.*?)(?::[0-9]+)?"
         )
       )
-      >= scalar(max(setting:gpueff_threshold:value{name="throttled_share"}))
+      >= scalar(max(setting:gpueff_threshold:value{name="throttled_share"}) or vector(0.2))
     for: 10m
     labels:
       severity: warning
@@ -64,7 +64,7 @@ groups:
           "node", "$1$2", "node", "([^;]+);.*|;(.*?)(?::[0-9]+)?"
         )
       )
-      > time() - scalar(max(setting:gpueff_threshold:value{name="xid_seconds"}))
+      > time() - scalar(max(setting:gpueff_threshold:value{name="xid_seconds"}) or vector(3600))
     for: 1m
     labels:
       severity: critical
@@ -256,8 +256,8 @@ groups:
         group by (cluster) (last_over_time(cluster:gpueff_capacity_seconds:increase1m[1d]))
         or group by (cluster) (setting:gpueff_scrape_job:info{cluster!=""})
       )
-      unless on (cluster) gpueff_build_info
-      or absent(gpueff_build_info) unless on () (
+      unless on (cluster) (gpueff_build_info or gpueff_capacity_seconds_total)
+      or absent(gpueff_build_info or gpueff_capacity_seconds_total) unless on () (
         group by (cluster) (last_over_time(cluster:gpueff_capacity_seconds:increase1m[1d]))
         or group by (cluster) (setting:gpueff_scrape_job:info{cluster!=""})
       )
@@ -271,19 +271,21 @@ groups:
         GPU alert can fire. Check the scrape job or the monitor's selector.
       runbook_url: '{{ with query "setting:gpueff_runbooks:info" }}{{ . | first | label "url" }}/{{ end
         }}GpuExporterAbsent.md'
-  - alert: GpuAlertSettingsMissing
+  - alert: GpuLedgerMissing
     expr: |-
-      (
-        count(group by (name) (setting:gpueff_threshold:value{name=~"busy_kernel|low_sm_efficiency|idle_share|starved_share|low_mfu|working_kernel|imbalance_gap|stalled_share|startup_seconds|measured_share|low_allocation|throttled_share|xid_seconds|unreported_seconds"})) or vector(0)
+      group by (cluster, job) (rate(gpueff_reserved_seconds_total[5m]) > 0)
+      unless on (cluster, job) workload:gpueff_state_seconds:increase1m
+      or group by (cluster, job) (
+        rate(gpueff_measured_seconds_total{signal="kernel", reserved="true"}[5m]) > 0
       )
-      < 14
+      unless on (cluster, job) workload:gpueff_active_seconds:increase1m
     for: 15m
     labels:
       severity: warning
       gpueff_scope: cluster
     annotations:
-      summary: Thresholds are missing, so some GPU alerts cannot fire.
-      description: Only {{ $value }} of 14 thresholds are set. Load the settings.yaml of this release
-        beside the other rule files.
+      summary: GPUs are held, and the rules book no workload.
+      description: The workloads' time is not recorded, so alerts on them cannot fire. Load ledger.yaml,
+        and let the scrape keep the gpueff_workload_* counters.
       runbook_url: '{{ with query "setting:gpueff_runbooks:info" }}{{ . | first | label "url" }}/{{ end
-        }}GpuAlertSettingsMissing.md'
+        }}GpuLedgerMissing.md'

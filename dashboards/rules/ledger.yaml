@@ -29,6 +29,15 @@ groups:
           )
         )
       )
+      or on (cluster, job, node, uuid) group by (cluster, job, node, uuid) (
+        label_replace(
+          label_join(
+            last_over_time(gpueff_capacity_seconds_total[5m]) or gpueff_workload_kernel_seconds_total,
+            "node", ";", "node", "instance"
+          ),
+          "node", "$1$2", "node", "([^;]+);.*|;(.*?)(?::[0-9]+)?"
+        )
+      )
   - record: gpu:gpueff_price_per_hour:last
     expr: |-
       topk by (cluster, job, node, uuid) (
@@ -91,7 +100,7 @@ groups:
     expr: |-
       group without (mig, state, group) (gpu:gpueff_state_seconds:increase1m{state!="unreported"}) * time()
       or (
-        gpu:gpueff_last_seen_timestamp_seconds:last >= time() - scalar(max(setting:gpueff_threshold:value{name="unreported_seconds"}))
+        gpu:gpueff_last_seen_timestamp_seconds:last >= time() - scalar(max(setting:gpueff_threshold:value{name="unreported_seconds"}) or vector(3600))
         or gpu:gpueff_last_seen_timestamp_seconds:last
         and on (cluster, job, node) max without (instance, endpoint, service, hostname, Hostname, kubernetes_node, controller_revision_hash, pod_template_generation, namespace, pod, container, source) (
           label_replace(
@@ -99,6 +108,13 @@ groups:
               up == 0 or gpueff_source_up == 0 or gpueff_gpu_up == 0,
               "node", ";", "node", "instance"
             ),
+            "node", "$1$2", "node", "([^;]+);.*|;(.*?)(?::[0-9]+)?"
+          )
+        )
+        or gpu:gpueff_last_seen_timestamp_seconds:last >= time() - (60 * 60)
+        and on (cluster, job, node) max without (instance, endpoint, service, hostname, Hostname, kubernetes_node, controller_revision_hash, pod_template_generation, namespace, pod, container) (
+          label_replace(
+            label_join(gpueff_build_info, "node", ";", "node", "instance"),
             "node", "$1$2", "node", "([^;]+);.*|;(.*?)(?::[0-9]+)?"
           )
         )
@@ -119,7 +135,28 @@ groups:
       state: unreported
       group: unreported
   - record: gpu:gpueff_capacity_seconds:increase1m
-    expr: sum without (state, group) (gpu:gpueff_state_seconds:increase1m)
+    expr: |-
+      sum without (state, group) (gpu:gpueff_state_seconds:increase1m)
+      or max without (instance, endpoint, service, hostname, Hostname, kubernetes_node, controller_revision_hash, pod_template_generation, namespace, pod, container) (
+        label_replace(
+          label_join(
+            (
+              (
+                last_over_time(gpueff_capacity_seconds_total[5m] offset 30s)
+                - last_over_time(gpueff_capacity_seconds_total[5m] offset 90s)
+                >= 0
+              )
+              or (
+                last_over_time(gpueff_capacity_seconds_total[5m] offset 30s) <= (2 * 60)
+                unless on (cluster, job, instance, uuid) instance_gpu:gpueff_found_running:info
+              )
+            ) > 0,
+            "node", ";", "node", "instance"
+          ),
+          "node", "$1$2", "node", "([^;]+);.*|;(.*?)(?::[0-9]+)?"
+        )
+      )
+      * on (cluster, job, node, uuid) group_left (model) gpu:gpueff_model:info
   - record: gpu:gpueff_reserved_seconds:increase1m
     expr: |-
       max without (instance, endpoint, service, hostname, Hostname, kubernetes_node, controller_revision_hash, pod_template_generation, namespace, pod, container) (
@@ -390,7 +427,45 @@ groups:
         "group", "not_known", "state", "busy|unknown"
       )
   - record: gpu_workload:gpueff_reserved_seconds:increase1m
-    expr: sum without (state, group) (gpu_workload:gpueff_state_seconds:increase1m)
+    expr: |-
+      sum without (state, group) (gpu_workload:gpueff_state_seconds:increase1m)
+      or sum without (container, exported_container) (
+        max without (instance, endpoint, service, hostname, Hostname, kubernetes_node, controller_revision_hash, pod_template_generation, exported_namespace, exported_pod, exported_team) (
+          label_replace(
+            label_join(
+              label_replace(
+                label_replace(
+                  label_replace(
+                    label_replace(
+                      label_replace(
+                        (
+                          (
+                            last_over_time(gpueff_workload_reserved_seconds_total[5m] offset 30s)
+                            - last_over_time(gpueff_workload_reserved_seconds_total[5m] offset 90s)
+                            >= 0
+                          )
+                          or (
+                            last_over_time(gpueff_workload_reserved_seconds_total[5m] offset 30s) <= (2 * 60)
+                            unless on (cluster, job, instance, uuid) instance_gpu:gpueff_found_running:info
+                          )
+                        ) > 0,
+                        "namespace", "$1", "exported_namespace", "(.+)"
+                      ),
+                      "pod", "$1", "exported_pod", "(.+)"
+                    ),
+                    "team", "$1", "exported_team", "(.+)"
+                  ),
+                  "namespace", "", "workload_kind", "unattributed|process|slurm"
+                ),
+                "pod", "", "workload_kind", "unattributed|process|slurm"
+              ),
+              "node", ";", "node", "instance"
+            ),
+            "node", "$1$2", "node", "([^;]+);.*|;(.*?)(?::[0-9]+)?"
+          )
+        )
+      )
+      * on (cluster, job, node, uuid) group_left (model) gpu:gpueff_model:info
   - record: gpu_workload:gpueff_allocated_seconds:increase1m
     expr: |-
       sum without (container, exported_container) (
@@ -433,47 +508,43 @@ groups:
       or gpu_workload:gpueff_reserved_seconds:increase1m * 0
   - record: gpu_workload:gpueff_measured_seconds:increase1m
     expr: |-
-      clamp_max((
-        sum without (container, exported_container) (
-          max without (instance, endpoint, service, hostname, Hostname, kubernetes_node, controller_revision_hash, pod_template_generation, exported_namespace, exported_pod, exported_team, reserved) (
-            label_replace(
-              label_join(
+      max without (container, exported_container) (
+        max without (instance, endpoint, service, hostname, Hostname, kubernetes_node, controller_revision_hash, pod_template_generation, exported_namespace, exported_pod, exported_team, reserved) (
+          label_replace(
+            label_join(
+              label_replace(
                 label_replace(
                   label_replace(
                     label_replace(
                       label_replace(
-                        label_replace(
+                        (
                           (
-                            (
-                              last_over_time(gpueff_workload_measured_seconds_total[5m] offset 30s)
-                              - last_over_time(gpueff_workload_measured_seconds_total[5m] offset 90s)
-                              >= 0
-                            )
-                            or (
-                              last_over_time(gpueff_workload_measured_seconds_total[5m] offset 30s) <= (2 * 60)
-                              unless on (cluster, job, instance, uuid) instance_gpu:gpueff_found_running:info
-                            )
-                          ) > 0,
-                          "namespace", "$1", "exported_namespace", "(.+)"
-                        ),
-                        "pod", "$1", "exported_pod", "(.+)"
+                            last_over_time(gpueff_workload_measured_seconds_total[5m] offset 30s)
+                            - last_over_time(gpueff_workload_measured_seconds_total[5m] offset 90s)
+                            >= 0
+                          )
+                          or (
+                            last_over_time(gpueff_workload_measured_seconds_total[5m] offset 30s) <= (2 * 60)
+                            unless on (cluster, job, instance, uuid) instance_gpu:gpueff_found_running:info
+                          )
+                        ) > 0,
+                        "namespace", "$1", "exported_namespace", "(.+)"
                       ),
-                      "team", "$1", "exported_team", "(.+)"
+                      "pod", "$1", "exported_pod", "(.+)"
                     ),
-                    "namespace", "", "workload_kind", "unattributed|process|slurm"
+                    "team", "$1", "exported_team", "(.+)"
                   ),
-                  "pod", "", "workload_kind", "unattributed|process|slurm"
+                  "namespace", "", "workload_kind", "unattributed|process|slurm"
                 ),
-                "node", ";", "node", "instance"
+                "pod", "", "workload_kind", "unattributed|process|slurm"
               ),
-              "node", "$1$2", "node", "([^;]+);.*|;(.*?)(?::[0-9]+)?"
-            )
+              "node", ";", "node", "instance"
+            ),
+            "node", "$1$2", "node", "([^;]+);.*|;(.*?)(?::[0-9]+)?"
           )
         )
-        * on (cluster, job, node, uuid) group_left (model) gpu:gpueff_model:info
-        / ignoring (signal) group_left () gpu_workload:gpueff_reserved_seconds:increase1m
-      ), 1)
-      * ignoring (signal) group_left () gpu_workload:gpueff_reserved_seconds:increase1m
+      )
+      * on (cluster, job, node, uuid) group_left (model) gpu:gpueff_model:info
   - record: gpu_workload:gpueff_active_seconds:increase1m
     expr: |-
       sum without (container, exported_container) (
@@ -689,7 +760,23 @@ groups:
   - record: workload:gpueff_active_seconds:increase1m
     expr: sum without (node, gpu, uuid, mig, pod) (gpu_workload:gpueff_active_seconds:increase1m)
   - record: workload:gpueff_measured_seconds:increase1m
-    expr: sum without (node, gpu, uuid, mig, pod) (gpu_workload:gpueff_measured_seconds:increase1m)
+    expr: |-
+      sum without (node, gpu, uuid, mig, pod) (
+        max without (bound) (
+          max without (pod) (gpu_workload:gpueff_measured_seconds:increase1m)
+          or label_replace(
+            sum without (pod) (
+              clamp_max(gpu_workload:gpueff_measured_seconds:increase1m / ignoring (signal) group_left () gpu_workload:gpueff_reserved_seconds:increase1m, 1)
+              * ignoring (signal) group_left () gpu_workload:gpueff_reserved_seconds:increase1m
+            ),
+            "bound", "charged", "", ""
+          )
+          or label_replace(
+            sum without (pod) (gpu_workload:gpueff_active_seconds:increase1m),
+            "bound", "active", "", ""
+          )
+        )
+      )
   - record: team:gpueff_state_seconds:increase1m
     expr: |-
       sum without (workload, workload_kind, workload_class, namespace, hpc_job, user) (
@@ -717,8 +804,25 @@ groups:
       )
   - record: team:gpueff_measured_seconds:increase1m
     expr: |-
-      sum without (workload, workload_kind, workload_class, namespace, hpc_job, user) (
-        workload:gpueff_measured_seconds:increase1m
+      sum without (node, gpu, uuid, mig, pod) (
+        max without (bound) (
+          max without (pod, workload, workload_kind, workload_class, namespace, hpc_job, user) (
+            gpu_workload:gpueff_measured_seconds:increase1m
+          )
+          or label_replace(
+            sum without (pod, workload, workload_kind, workload_class, namespace, hpc_job, user) (
+              clamp_max(gpu_workload:gpueff_measured_seconds:increase1m / ignoring (signal) group_left () gpu_workload:gpueff_reserved_seconds:increase1m, 1)
+              * ignoring (signal) group_left () gpu_workload:gpueff_reserved_seconds:increase1m
+            ),
+            "bound", "charged", "", ""
+          )
+          or label_replace(
+            sum without (pod, workload, workload_kind, workload_class, namespace, hpc_job, user) (
+              gpu_workload:gpueff_active_seconds:increase1m
+            ),
+            "bound", "active", "", ""
+          )
+        )
       )
 - name: gpueff.hourly
   interval: 1h

@@ -68,7 +68,7 @@ groups:
     expr: vector(3600)
     labels:
       name: xid_seconds
-  # How long a silent GPU counts as unreported once no failing target explains it.
+  # How long a node that has left the scrape counts as unreported; 0 with autoscaling.
   - record: setting:gpueff_threshold:value
     expr: vector(3600)
     labels:

@@ -131,6 +131,11 @@ def test_panels(dashboard):
         assert not defaults.get("custom", {}).get("spanNulls")
 
 
+def test_every_holder_of_a_shared_card_gets_the_cards_figures():
+    """Grafana's merge fills in the rows that earlier queries made, and leaves later ones bare."""
+    assert "gpueff_holder:info" in panels(DASHBOARDS["node"])[0]["targets"][0]["expr"]
+
+
 def overridden(panel, name):
     return [
         (override["matcher"]["options"], each["value"])

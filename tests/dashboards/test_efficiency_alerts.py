@@ -118,8 +118,14 @@ def test_healthy_work_fires_nothing(tmp_path):
     sharers = [
         Claim(pod(f"sweep{n}"), scheduled=True, running=True, utilization=0.25) for n in range(4)
     ]
+    # The card is at 25% MFU, and the larger part of that is under 20%.
+    unequal = [
+        Claim(pod(name), scheduled=True, running=True, utilization=share)
+        for name, share in (("larger", 0.7), ("smaller", 0.3))
+    ]
     nodes = [
         Node("training", training),
+        Node("unequal", [Gpu("train_big", *unequal, tensor_active=0.25, sm_clock_hertz=1830e6)]),
         Node("starting", preparing),
         Node(
             "serving",

@@ -1,7 +1,7 @@
 """Alerts on hardware and on exporters fire for the fault, name the holder, and end."""
 
 from gpueff.analysis.findings import FINDING_ADVICE
-from tests.dashboards.promtool import check_rules, ever_fired, firing, scraped, with_settings
+from tests.dashboards.promtool import check_rules, ever_fired, firing, scraped
 from tests.dashboards.simulation import DOWN, FROZEN, REMOVED, SOUND, Gpu, Node, pod
 
 HELD = " Held by llm, team ml."
@@ -106,7 +106,7 @@ def test_exporter_faults(tmp_path):
             ({"job": "gpueff", "node": "blind", "source": "kubelet"}, failing),
         ),
         firing("GpuExporterAbsent", "20m"),
-        firing("GpuAlertSettingsMissing", "20m"),
+        firing("GpuLedgerMissing", "20m"),
         ever_fired(
             "20m", {"GpuExporterDown": 2, "GpuExporterStale": 1, "GpuExporterSourceFailing": 1}
         ),
@@ -131,12 +131,3 @@ def test_one_cluster_of_a_shared_store_falls_silent(tmp_path):
     ]
     expected = {"cluster": "west"}, ABSENT.format(" in west")
     check_rules(tmp_path, scraped(nodes, 18), [firing("GpuExporterAbsent", "18m", expected)])
-
-
-def test_settings_of_an_older_release_are_noticed(tmp_path):
-    files = with_settings(tmp_path, lambda rules: rules.pop(0))
-    text = (
-        "Only 13 of 14 thresholds are set. "
-        "Load the settings.yaml of this release beside the other rule files."
-    )
-    check_rules(tmp_path, [], [firing("GpuAlertSettingsMissing", "16m", ({}, text))], files=files)

@@ -3,7 +3,7 @@
 import pytest
 
 from gpueff.model import Claim, Holder
-from tests.dashboards.promtool import check_rules, equals, scraped
+from tests.dashboards.promtool import check_rules, equals, scraped, with_settings
 from tests.dashboards.simulation import DOWN, FROZEN, NO_PROFILING, REMOVED, Gpu, Node, pod
 
 FREE = Gpu()
@@ -107,6 +107,27 @@ def test_a_silent_node_stays_paid_for(tmp_path):
     check_rules(tmp_path, scraped(nodes, 68), checks)
 
 
+def test_with_autoscaling_only_a_removed_node_is_forgotten_at_once(tmp_path):
+    def change(rules):
+        (rule,) = (r for r in rules if r.get("labels") == {"name": "unreported_seconds"})
+        rule["expr"] = "vector(0)"
+
+    def then(later):
+        return lambda minute: [FREE, FREE] if minute < 3 else later
+
+    nodes = [
+        Node("dead", then(DOWN)),
+        Node("removed", then(REMOVED)),
+        Node("one-left", then([FREE]), restarts=(3,)),
+    ]
+    paid = {"dead": 1440, "removed": 360, "one-left": 1440}
+    checks = [
+        equals(total("node:capacity_seconds"), "12m", paid, "node"),
+        equals('ALERTS{alertname="GpuLost", alertstate="firing"}', "12m", {"one-left": 1}, "node"),
+    ]
+    check_rules(tmp_path, scraped(nodes, 12), checks, files=with_settings(tmp_path, change))
+
+
 def test_old_time_on_a_counter_is_not_booked_again_after_an_outage(tmp_path):
     def gpus(minute):
         return [BUSY] if minute < 1 else DOWN if 4 <= minute < 12 else [FREE]
@@ -158,6 +179,43 @@ def test_a_sliced_or_shared_card_is_one_gpu(tmp_path):
         equals('workload:gpueff_peak_flops:sum{workload="half"} / 1e12', "5m", 494.7),
     ]
     check_rules(tmp_path, scraped(nodes, 5), checks)
+
+
+def test_a_sharers_ratio_is_its_share_of_the_card_and_a_group_counts_the_card_once(tmp_path):
+    def shared(*usages):
+        claims = (Claim(h, scheduled=True, running=True, utilization=u) for h, u in usages)
+        return Gpu("train_big", *claims, sm_active=0.8)
+
+    def gpus(minute):
+        # A new pod every 30 s, so that each minute holds two.
+        brief = int(minute * 2)
+        return [
+            shared((pod("worker", team="a"), 0.9), (pod("sleeper", team="b"), 0.0)),
+            shared(*((pod("replicas", rank, team="c"), 0.3) for rank in range(3))),
+            shared((pod("more", team="d"), 0.6), (pod("less", team="d"), 0.2)),
+            Gpu("train_big", pod("relay", brief, team="e"), sm_active=0.8),
+            shared((pod("turns", brief, team="f"), 0.9), (pod("sleeper", team="b"), 0.0)),
+        ]
+
+    def efficiency(level, label, relay="!="):
+        matchers = f'signal="sm_active", team{relay}"f"'
+        active, measured = (
+            f"sum by ({label}) ({total(f'{level}:{metric}_seconds', matchers)})"
+            for metric in ("active", "measured")
+        )
+        return f"{active} / {measured}"
+
+    holders = {"worker": 0.8, "sleeper": 0, "more": 0.6, "less": 0.2, "relay": 0.8}
+    teams = {"a": 0.8, "b": 0, "c": 0.8, "d": 0.8, "e": 0.8}
+    pods = holders | {"replicas": 0.267}
+    checks = [
+        equals(efficiency("gpu_workload", "workload"), "5m", pods, "workload"),
+        equals(efficiency("workload", "workload"), "5m", holders | {"replicas": 0.8}, "workload"),
+        equals(efficiency("team", "team"), "5m", teams, "team"),
+        # Counters do not tell pods that took turns on a shared card from simultaneous ones.
+        equals(f"count({efficiency('team', 'team', '=')} >= 0.8 <= 1)", "5m", 1),
+    ]
+    check_rules(tmp_path, scraped([Node("n1", gpus)], 5), checks)
 
 
 def test_not_measured_is_missing_and_measured_zero_is_zero(tmp_path):

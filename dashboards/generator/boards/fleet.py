@@ -33,7 +33,8 @@ def _gpus_now() -> Panel:
     return number(
         "GPUs now",
         "Cards at the end of the range. An unreported one was seen lately and is now silent: it "
-        "still counts as paid for. If replayed GPUs show, the figures include demo data.",
+        "still counts as paid for. Where an autoscaler removes nodes, set the threshold "
+        "unreported_seconds to 0. If replayed GPUs show, the figures include demo data.",
         {
             "reporting": either(f"count({cards} > time() - {minutes(2.5)})", none),
             "unreported": either(f"count({cards} <= time() - {minutes(2.5)})", none),
@@ -51,20 +52,20 @@ def _answer() -> list[Panel]:
         number(
             "Allocation",
             "The share of paid GPU time with an application on the GPU. Over 90% is good. If it "
-            "is low, GPUs are free, or given out and not used.",
+            "is low, GPUs are free, given out and not used, or unreported.",
             _allocation(_FLEET),
             levels=style.ALLOCATION,
         ),
         number(
             "Kernel utilization",
-            "The share of paid GPU time with a kernel running, on the GPUs that measure it. One "
-            "spinning SM makes it 100%, so read it as a ceiling.",
+            "The share of paid GPU time with a kernel running, on the GPUs that measure it. Free "
+            "and unreported ones count as idle. One spinning SM makes it 100%: it is a ceiling.",
             _FLEET.utilization("kernel"),
         ),
         number(
             "MFU proxy",
-            "Tensor math as a share of the peak of all paid GPUs that measure it, free ones "
-            "included. It counts executed work, so it errs high.",
+            "Tensor math as a share of the peak of all paid GPUs that measure it. Free and "
+            "unreported ones count as idle. It counts executed work, so it errs high.",
             _FLEET.utilization("mfu_proxy"),
         ),
         number(
@@ -77,10 +78,11 @@ def _answer() -> list[Panel]:
         number(
             "MFU of training",
             "The MFU proxy over the time that workloads of the class training hold. 35-45% is "
-            "good. The exporter's workload_classes setting gives the class.",
+            "good. Jobs that share a card lower it, since each counts the whole card. The "
+            "exporter's workload_classes setting gives the class.",
             _TRAINING.efficiency("mfu_proxy"),
             levels=style.TRAINING_MFU,
-            missing="no training measured",
+            missing="no class training measured",
         ),
         _gpus_now(),
     ]
@@ -134,7 +136,7 @@ def _worst() -> list[Panel]:
         table(
             "Teams, by wasted GPU-hours",
             "Wasted time is held and idle, or stalled. Select a team to see its workloads. A dash "
-            "means not measured.",
+            "means not measured. On a shared card, the percentages are shares of the whole card.",
             [
                 tables.TEAM,
                 Number("Wasted h", teams.hours("wasted"), style.AMOUNT),

@@ -55,6 +55,8 @@ def _answer() -> list[Panel]:
             "shared card has a row for each holder, with the card's figures. A dash means not "
             "measured.",
             [
+                # First: Grafana's merge fills in the rows that exist, and leaves later ones bare.
+                Number("", holders),
                 tables.GPU,
                 tables.MIG,
                 Number("", _now(catalog.STATE, "state")),
@@ -62,11 +64,11 @@ def _answer() -> list[Panel]:
                 *(Number(title, _now(catalog.MEANS[f])) for title, (f, _) in _ACTIVITY.items()),
                 Number("MFU proxy", _now(catalog.MEANS["mfu_proxy"])),
                 Number("Memory", _now(catalog.MEMORY_USED), "bytes"),
-                Number("", holders),
                 tables.WORKLOAD,
                 tables.TEAM,
             ],
             (24, 10),
+            ranked_by="GPU",
             empty="This node does not report",
         ),
         lines(

@@ -42,7 +42,12 @@ CLUSTER = Label("Cluster", "cluster")
 NODE = Label("Node", "node", _link("Open this node", "node", node="Node"))
 GPU = Label("GPU", "gpu", style.properties(custom_width=60))
 MIG = Label("MIG", "mig", style.properties(custom_width=60))
-TEAM = Label("Team", "team", _link("This team's workloads", "workloads", team="Team"))
+# A link takes the text that a cell shows, and a dash would be a team that does not exist.
+TEAM = Label(
+    "Team",
+    "team",
+    _link("This team's workloads", "workloads", team="Team") + style.properties(noValue=""),
+)
 WORKLOAD = Label(
     "Workload",
     "workload",
@@ -114,5 +119,6 @@ def table(
         if look and column.title:
             panel.override_by_name(column.title, look)
     if ranked_by:
-        panel.sort_by([common.TableSortByFieldState().display_name(ranked_by).desc(True)])
+        is_number = any(column.title == ranked_by for column in numbers)
+        panel.sort_by([common.TableSortByFieldState().display_name(ranked_by).desc(is_number)])
     return panel

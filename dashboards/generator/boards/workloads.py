@@ -77,7 +77,8 @@ def _answer() -> list[Panel]:
         table(
             "Workloads, by wasted GPU-hours",
             "State is the largest loss if that takes a tenth of the workload's time, else its "
-            "longest state. A dash means not measured. Select a workload to see its GPUs below.",
+            "longest state. A dash means not measured. On a shared card, SM efficiency and MFU are "
+            "shares of the whole card. Select a workload to see its GPUs below.",
             [
                 tables.WORKLOAD,
                 tables.TEAM,

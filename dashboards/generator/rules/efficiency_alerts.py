@@ -22,6 +22,8 @@ _DRIVEN_BY_DEMAND = 'workload_class!~"inference|interactive"'
 # Replicas take turns, and two processes of one name are not one job.
 _IN_LOCKSTEP = 'workload_kind!~"deployment|replicaset|daemonset|cronjob|process|unattributed"'
 _SAME = on(*WORKLOAD)
+# A sharer's figures are shares of the whole card, and so depend on its neighbours.
+_SHARING = f'{series.HOLDER_INFO}{{split=~"process_shares|even"}}'
 
 
 def _workload_alert(
@@ -96,8 +98,7 @@ def _imbalance() -> Rule:
         )
         return sm, f"({kernel} unless {_SAME} {sm})"
 
-    # On a shared card, a GPU's activity also depends on the neighbours.
-    alone = f'and {on(*DEVICE, *WORKLOAD)} {series.HOLDER_INFO}{{split="sole"}}'
+    alone = f"unless {on(*DEVICE, *WORKLOAD)} {_SHARING}"
     gpus = chain(group(either(*levels(_DRIVEN_BY_DEMAND, _IN_LOCKSTEP))), alone)
     most, least = (without(end, (*OF_PLACEMENT, "signal"), gpus) for end in ("max", "min"))
     own = f"({' or '.join(levels('%[1]s'))})"
@@ -126,6 +127,7 @@ def _low_mfu() -> Rule:
         group(either(counted, _signal("mfu_proxy", training))),
         f"< {threshold('low_mfu')}",
         f"and {_signal('kernel')} >= {threshold('working_kernel')}",
+        f"unless {_SAME} {_SHARING}",
         lasting="30m",
         summary="A training job keeps its GPUs busy, and gets little math out of them.",
         description=f" trains at {PERCENT} MFU; 35-45% is good.{likely_cause()}",

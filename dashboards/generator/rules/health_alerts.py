@@ -6,9 +6,19 @@ from collections.abc import Iterator
 
 from dashboards.generator import series
 from dashboards.generator.labels import CARD, NODE, per_device
-from dashboards.generator.promql import chain, either, group, minutes, on, one_of, select, without
+from dashboards.generator.promql import (
+    by,
+    chain,
+    either,
+    group,
+    minutes,
+    on,
+    one_of,
+    select,
+    without,
+)
 from dashboards.generator.rules.model import Rule, alert
-from dashboards.generator.rules.settings import THRESHOLDS, threshold
+from dashboards.generator.rules.settings import threshold
 from dashboards.generator.rules.wording import GPU, PERCENT, with_holders
 from gpueff.analysis.findings import FINDING_ADVICE
 from gpueff.analysis.hardware import HARMFUL_REASONS, SERIOUS_XID_KINDS
@@ -151,11 +161,12 @@ def of_exporters() -> Iterator[Rule]:
         f"group by (cluster) (last_over_time({series.CLUSTER.capacity}[1d]))",
         f'group by (cluster) ({series.SCRAPE_JOB}{{cluster!=""}})',
     )
+    reporting = f"({catalog.BUILD_INFO} or {catalog.CAPACITY})"
     yield alert(
         "GpuExporterAbsent",
         either(
-            chain(group(expected), f"unless on (cluster) {catalog.BUILD_INFO}"),
-            f"absent({catalog.BUILD_INFO}) unless on () {group(expected)}",
+            chain(group(expected), f"unless on (cluster) {reporting}"),
+            f"absent{reporting} unless on () {group(expected)}",
         ),
         lasting="15m",
         severity="warning",
@@ -164,14 +175,24 @@ def of_exporters() -> Iterator[Rule]:
         description="No gpueff exporter reports{{ with $labels.cluster }} in {{ . }}{{ end }}, so "
         "no other GPU alert can fire. Check the scrape job or the monitor's selector.",
     )
-    known = select(series.THRESHOLD, one_of("name", THRESHOLDS))
+    held, measured = (
+        by("group", ("cluster", "job"), f"rate({counter}[5m]) > 0")
+        for counter in (
+            catalog.DEVICE_LEDGER.reserved,
+            select(catalog.DEVICE_LEDGER.measured, 'signal="kernel"', 'reserved="true"'),
+        )
+    )
+    same_job = on("cluster", "job")
     yield alert(
-        "GpuAlertSettingsMissing",
-        chain(group(f"count(group by (name) ({known})) or vector(0)"), f"< {len(THRESHOLDS)}"),
+        "GpuLedgerMissing",
+        either(
+            chain(held, f"unless {same_job} {series.WORKLOAD.state}"),
+            chain(measured, f"unless {same_job} {series.WORKLOAD.active}"),
+        ),
         lasting="15m",
         severity="warning",
         scope="cluster",
-        summary="Thresholds are missing, so some GPU alerts cannot fire.",
-        description=f"Only {{{{ $value }}}} of {len(THRESHOLDS)} thresholds are set. "
-        "Load the settings.yaml of this release beside the other rule files.",
+        summary="GPUs are held, and the rules book no workload.",
+        description="The workloads' time is not recorded, so alerts on them cannot fire. Load "
+        "ledger.yaml, and let the scrape keep the gpueff_workload_* counters.",
     )

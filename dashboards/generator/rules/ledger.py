@@ -16,6 +16,7 @@ from dashboards.generator.labels import (
     per_device,
     per_holder,
     with_group,
+    with_node,
 )
 from dashboards.generator.promql import (
     by,
@@ -23,6 +24,7 @@ from dashboards.generator.promql import (
     either,
     group,
     ignoring,
+    labelled,
     minutes,
     on,
     select,
@@ -78,7 +80,17 @@ def _latest_per_card(gauge: str, *details: str) -> str:
 
 
 def _cards() -> Iterator[Rule]:
-    yield record(series.GPU_MODEL, _latest_per_card(catalog.INFO, *_INFO_DETAILS))
+    # A card whose info series is dropped is booked all the same, with no model.
+    counted = either(
+        f"last_over_time({catalog.CAPACITY}[5m])", catalog.WORKLOAD_LEDGER.active["kernel"]
+    )
+    yield record(
+        series.GPU_MODEL,
+        chain(
+            _latest_per_card(catalog.INFO, *_INFO_DETAILS),
+            f"or {on(*CARD)} {by('group', CARD, with_node(counted))}",
+        ),
+    )
     silent = f"{series.GPU_PRICE} and {on(*CARD)} {series.GPU_LAST_SEEN}"
     yield record(
         series.GPU_PRICE, chain(_latest_per_card(catalog.PRICE), f"or {on(*CARD)} {silent}")
@@ -86,15 +98,20 @@ def _cards() -> Iterator[Rule]:
 
 
 def _unreported() -> Iterator[Rule]:
-    """A card is remembered while its target fails, and otherwise for a while."""
+    """A card is remembered while its target fails, and otherwise for a while.
+
+    One that a working exporter no longer lists has its hour whatever the setting: GpuLost needs it.
+    """
     last_seen = series.GPU_LAST_SEEN
     reported = without("group", ("mig", *OF_STATE), select(GPU.state, f'state!="{UNREPORTED}"'))
     # Demo nodes share their UUIDs, and so do cards that never told theirs.
     identified = select(catalog.INFO, 'replay="false"', 'uuid!~"unknown-.*"')
     failing = per_device(f"up == 0 or {catalog.SOURCE_UP} == 0 or {catalog.UP} == 0", "source")
+    scraped = per_device(catalog.BUILD_INFO)
     remembered = either(
         f"{last_seen} >= time() - {threshold('unreported_seconds')}",
         chain(last_seen, f"and {on(*NODE)} {failing}"),
+        chain(f"{last_seen} >= time() - {minutes(60)}", f"and {on(*NODE)} {scraped}"),
     )
     replacement = chain(reported, f"unless {on(*CARD)} {last_seen}")
     moved = chain(reported, f"and {on('cluster', 'job', 'uuid')} {identified}")
@@ -138,7 +155,8 @@ def _devices() -> Iterator[Rule]:
     names = catalog.DEVICE_LEDGER
     yield record(GPU.state, with_group(_with_model(per_device(_grown(names.state)))))
     yield from _unreported()
-    yield record(GPU.capacity, without("sum", OF_STATE, GPU.state))
+    capacity = _with_model(per_device(_grown(catalog.CAPACITY)))
+    yield record(GPU.capacity, either(without("sum", OF_STATE, GPU.state), capacity))
     for name, counter in ((GPU.reserved, names.reserved), (GPU.allocated, names.allocated)):
         seconds = _with_model(per_device(_grown(counter)))
         yield record(name, either(seconds, f"{GPU.capacity} * 0"))
@@ -149,26 +167,41 @@ def _devices() -> Iterator[Rule]:
 def _holders() -> Iterator[Rule]:
     names = catalog.WORKLOAD_LEDGER
     yield record(HOLDER.state, with_group(_with_model(per_holder(_grown(names.state)))))
-    yield record(HOLDER.reserved, without("sum", OF_STATE, HOLDER.state))
+    reserved = _with_model(per_holder(_grown(names.reserved)))
+    yield record(HOLDER.reserved, either(without("sum", OF_STATE, HOLDER.state), reserved))
     allocated = _with_model(per_holder(_grown(names.allocated)))
     yield record(HOLDER.allocated, either(allocated, f"{HOLDER.reserved} * 0"))
-    # Capped at what the holder is charged, so that a shared card is one GPU in every sum.
-    measured = _with_model(per_holder(_grown(names.measured), "reserved"))
-    charged = f"{ignoring('signal')} group_left () {HOLDER.reserved}"
-    yield record(
-        HOLDER.measured,
-        chain(f"clamp_max({group(chain(measured, f'/ {charged}'))}, 1)", f"* {charged}"),
-    )
+    # A pod's containers hold a card at the same time.
+    measured = per_holder(_grown(names.measured), "reserved", merge="max")
+    yield record(HOLDER.measured, _with_model(measured))
     yield from _activity(HOLDER, names, per_holder)
 
 
-def _summed(
-    level: series.Level, below: series.Level, labels: tuple[str, ...], *, has_capacity: bool
-) -> Iterator[Rule]:
+def _measured_once(*merged: str) -> str:
+    """The time in which any of a group's holders had a card, summed over the cards.
+
+    Each sharer's counter holds its whole time, so a sum would count the card many times. The time
+    is at least that of the longest holder, what they were all charged, and what they kept active.
+    """
+    holders = ("pod", *merged)
+    reserved = f"{ignoring('signal')} group_left () {HOLDER.reserved}"
+    charged = chain(f"clamp_max({HOLDER.measured} / {reserved}, 1)", f"* {reserved}")
+    bounds = either(
+        without("max", holders, HOLDER.measured),
+        labelled(without("sum", holders, charged), "bound", "charged"),
+        labelled(without("sum", holders, HOLDER.active), "bound", "active"),
+    )
+    return without("sum", OF_PLACEMENT, without("max", ("bound",), bounds))
+
+
+def _summed(level: series.Level, below: series.Level, labels: tuple[str, ...]) -> Iterator[Rule]:
+    of_holders = level in (WORKLOAD, TEAM)
     for field, name, source in zip(level._fields, level, below, strict=True):
         if field == "cost" and below in (GPU, HOLDER):
             source = _cost(below.state)
-        if field != "capacity" or has_capacity:
+        if field == "measured" and of_holders:
+            yield record(name, _measured_once(*(OF_WORKLOAD if level is TEAM else ())))
+        elif field != "capacity" or not of_holders:
             yield record(name, without("sum", labels, source))
 
 
@@ -198,13 +231,13 @@ def groups() -> list[RuleGroup]:
         _found_running(),
         *_cards(),
         *_devices(),
-        *_summed(series.NODE, GPU, OF_DEVICE, has_capacity=True),
-        *_summed(CLUSTER, series.NODE, ("node",), has_capacity=True),
+        *_summed(series.NODE, GPU, OF_DEVICE),
+        *_summed(CLUSTER, series.NODE, ("node",)),
     ]
     holders = [
         *_holders(),
-        *_summed(WORKLOAD, HOLDER, OF_PLACEMENT, has_capacity=False),
-        *_summed(TEAM, WORKLOAD, OF_WORKLOAD, has_capacity=False),
+        *_summed(WORKLOAD, HOLDER, OF_PLACEMENT),
+        *_summed(TEAM, WORKLOAD, OF_WORKLOAD),
     ]
     hourly = [
         _hourly(series.HOURLY_STATE, TEAM.state, CLUSTER.state),

@@ -43,7 +43,7 @@ THRESHOLDS = {
     ),
     "xid_seconds": Threshold(3600, "GpuHardwareXid: how long it fires after the event"),
     "unreported_seconds": Threshold(
-        3600, "How long a silent GPU counts as unreported once no failing target explains it"
+        3600, "How long a node that has left the scrape counts as unreported; 0 with autoscaling"
     ),
 }
 
@@ -57,9 +57,12 @@ groups:
 
 
 def threshold(name: str) -> str:
-    """As a scalar, it applies whatever labels a shared store adds to the setting's series."""
-    assert name in THRESHOLDS, name
-    return f'scalar(max({series.THRESHOLD}{{name="{name}"}}))'
+    """As a scalar, it applies whatever labels a shared store adds to the setting's series.
+
+    With its default, so that a missing or older settings.yaml silences no alert.
+    """
+    default = THRESHOLDS[name].default
+    return f'scalar(max({series.THRESHOLD}{{name="{name}"}}) or vector({default:g}))'
 
 
 def _commented(comment: str, rule: Rule) -> str:

@@ -43,7 +43,11 @@ def present() -> Iterator[Rule]:
     state = by("topk", DEVICE, "1", per_device(catalog.STATE))
     sole, sharing = (select(HOLDER_INFO, f'split{sign}"sole"') for sign in ("=", "!="))
     # A sharer that was seen to be idle is not in the card's state; only the ledger tells.
-    longest = by("topk", (*DEVICE, *WORKLOAD, "pod"), "1", HOLDER.state)
+    longest = without(
+        "group", ("model",), by("topk", (*DEVICE, *WORKLOAD, "pod"), "1", HOLDER.state)
+    )
+    same_job = on("cluster", "job")
+    has_gauges = f"({HOLDER_INFO} and {same_job} {catalog.STATE})"
     yield record(
         HOLDER_STATE_NOW,
         either(
@@ -51,7 +55,9 @@ def present() -> Iterator[Rule]:
                 group(chain(holders, f"and {_ONE_HOLDER} {sole}")),
                 f"* {on(*DEVICE)} group_left (state, group) {state}",
             ),
-            chain(without("group", ("model",), longest), f"and {_ONE_HOLDER} {sharing}"),
+            chain(longest, f"and {_ONE_HOLDER} {sharing}"),
+            # Where the gauges are dropped, late is better than never.
+            chain(longest, f"unless {same_job} {has_gauges}"),
         ),
     )
     yield record(WORKLOAD_GPUS, without("count", OF_PLACEMENT, HOLDER_STATE_NOW))
@@ -76,25 +82,26 @@ def _ten_minutes(selector: str) -> str:
     return without("sum", ("model",), f"sum_over_time({selector}[10m])")
 
 
-def _still_held(level: series.Level) -> str:
+def _still_held(selector: str) -> str:
     """A scrape or two may fail without starting an alert's long wait anew."""
-    return f"last_over_time({level.reserved}[3m])"
+    return f"last_over_time({selector}[3m])"
 
 
 def _efficiency(name: str, level: series.Level, signals: str = "") -> Rule:
     """Only for a holder that is still there, and only of a signal that was mostly measured."""
     measured = _ten_minutes(select(level.measured, signals))
-    enough = chain(
+    too_little = chain(
         measured,
-        f">= {ignoring('signal')} group_left () {threshold('measured_share')}",
+        f"< {ignoring('signal')} group_left () {threshold('measured_share')}",
         f"* {_ten_minutes(level.reserved)}",
     )
     return record(
         name,
         chain(
             _ten_minutes(select(level.active, signals)),
-            f"/ {group(enough)}",
-            f"and {ignoring('signal', 'model')} {_still_held(level)}",
+            f"/ {measured}",
+            f"and {ignoring('model')} {_still_held(select(level.measured, signals))}",
+            f"unless {group(too_little)}",
         ),
     )
 
@@ -106,7 +113,7 @@ def recent() -> Iterator[Rule]:
         chain(
             _ten_minutes(workload.state),
             f"/ {ignoring(*OF_STATE)} group_left () {_ten_minutes(workload.reserved)}",
-            f"and {ignoring(*OF_STATE, 'model')} {_still_held(workload)}",
+            f"and {ignoring(*OF_STATE, 'model')} {_still_held(workload.reserved)}",
         ),
     )
     yield _efficiency(series.WORKLOAD_EFFICIENCY, workload)
