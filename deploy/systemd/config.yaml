@@ -6,5 +6,11 @@ listen: ":19400"
 # On a Slurm node with the prolog and epilog of deploy/slurm:
 # hpc_job_mapping_dir: /run/gpueff/jobs
 
+# GpuLowMfu judges only the class training.
+# workload_classes:
+#   - class: training
+#     match:
+#       workload_kind: slurm
+
 # prices:
 #   default: 2.50

@@ -19,6 +19,13 @@ port: 19400
 # listen, demo, kubelet_socket, kubernetes_api, node_name and web_config_file from other values.
 config: {}
 
+# With access.kubernetesApi, these follow config.workload_classes. They give only the classes that
+# an owner's kind proves: a Job, a JobSet or an MPIJob may be anything.
+defaultWorkloadClasses:
+  - {class: training, match: {workload_kind: pytorchjob|tfjob|jaxjob|paddlejob}}
+  - {class: inference, match: {workload_kind: inferenceservice}}
+  - {class: interactive, match: {workload_kind: notebook}}
+
 # The text of a dcgm-exporter counters file. In mode dcgm-exporter it replaces NVIDIA's default set;
 # in the others it adds those series to gpueff's own.
 dcgmCounters: ""
@@ -32,7 +39,8 @@ access:
   # Sees the node's processes: names what runs outside pods, and with kubernetesApi tells apart the
   # pods on a shared GPU.
   hostPID: false
-  # Lists and watches pods and ResourceSlices: gives real owners, pod labels and DRA.
+  # Lists and watches pods and ResourceSlices: gives real owners, pod labels and DRA, and so
+  # defaultWorkloadClasses and the pod label that exempts from alerts.
   kubernetesApi: false
   # Reads MIG instances. NVIDIA's runtime allows that only to a container with SYS_ADMIN.
   migMonitoring: false
@@ -60,7 +68,7 @@ web:
 # The scrape, for either monitor.
 scrape:
   jobName: gpueff
-  # At most 30s, or raise config.series_hold_back with it.
+  # At most 30s, or short jobs lose time in the rules' sums.
   interval: 15s
   timeout: 10s
   # true: namespace and pod are the GPU's holder, and a free GPU has neither.
@@ -89,7 +97,10 @@ prometheusRule:
   namespace: ""
   labels: {}
   # By the names in rules/settings.yaml, such as `low_mfu: 0.25`.
-  thresholds: {}
+  thresholds:
+    # A dead node keeps its target, and counts as unreported while that fails. One that leaves the
+    # monitor's targets was scaled down. Set 3600 if a node scrapes itself, as with an agent on each.
+    unreported_seconds: 0
   # Workloads that get no efficiency alert. Each entry gives regular expressions by label, all of
   # which must match, such as `- {namespace: "dev|ci-.*"}`.
   exempt: []

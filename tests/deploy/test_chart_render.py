@@ -6,6 +6,9 @@ from dataclasses import fields
 import pytest
 import yaml
 
+from gpueff.attribution.naming import Namer
+from gpueff.attribution.owners import Owner
+from gpueff.config.sections import workload_classes
 from gpueff.config.settings import Settings
 from tests.deploy.chart import CHART, HelmError, Release
 from tests.deploy.pki import hashed
@@ -50,6 +53,24 @@ def test_each_switch_adds_its_access_except_in_a_demo():
     config = yaml.safe_load(release.one("ConfigMap")["data"]["config.yaml"])
     assert config["pod_labels"] == ["app", "gpueff/exempt"]
     assert Release(mode="demo", access=access).objects == Release(mode="demo").objects
+
+
+def test_an_owners_kind_gives_a_class_unless_the_users_rules_do():
+    own = [{"class": "inference", "match": {"namespace": "serving"}}]
+    release = Release(access={"kubernetesApi": True}, config={"workload_classes": own})
+    rules = yaml.safe_load(release.one("ConfigMap")["data"]["config.yaml"])["workload_classes"]
+    namer = Namer(Settings(workload_classes=workload_classes(rules)))
+    expected = {
+        ("ml", "pytorchjob"): "training",
+        ("ml", "inferenceservice"): "inference",
+        ("ml", "notebook"): "interactive",
+        ("ml", "job"): "",
+        ("serving", "pytorchjob"): "inference",
+    }
+    assert expected == {
+        (namespace, kind): namer.pod(namespace, "a", "a", Owner("a", kind), {})[0].workload_class
+        for namespace, kind in expected
+    }
 
 
 def test_a_users_security_settings_go_over_the_charts():
@@ -118,6 +139,11 @@ def test_egress_is_closed_unless_the_exporter_needs_it():
             "kubelet has no certificate",
         ),
         ({"config": {"team_label": "team"}}, "need access.kubernetesApi"),
+        (
+            {"config": {"workload_classes": [{"class": "training", "labels": {"a": "b"}}]}},
+            "need access.kubernetesApi",
+        ),
+        ({"scrape": {"interval": "5s"}, "podMonitor": {"enabled": True}}, "longer than"),
         ({"dcgmCounters": "x", "config": {"dcgm_series": "default"}}, "set one of them"),
         ({"mode": "dcgm-exporter", "config": {"interval": 2}}, "are for mode serve"),
         ({"mode": "dcgm-exporter", "dashboards": {"enabled": True}}, "need gpueff's own series"),

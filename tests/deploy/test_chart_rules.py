@@ -22,11 +22,12 @@ def write_rules(directory, release):
     (directory / "rules.yaml").write_text(json.dumps(release.one("PrometheusRule")["spec"]))
 
 
-def test_without_values_the_rules_are_the_shipped_files():
+def test_but_for_one_threshold_the_rules_are_the_shipped_files():
     files = sorted((ROOT / "dashboards" / "rules").glob("*.yaml"))
     shipped = [group for path in files for group in yaml.safe_load(path.read_text())["groups"]]
     assert shipped
-    assert Release(prometheusRule=ON).one("PrometheusRule")["spec"]["groups"] == shipped
+    release = Release(prometheusRule=ON | {"thresholds": {"unreported_seconds": 3600}})
+    assert release.one("PrometheusRule")["spec"]["groups"] == shipped
 
 
 def test_each_dashboard_is_a_config_map_for_the_sidecar():
@@ -65,6 +66,7 @@ def test_values_reach_the_evaluated_settings(tmp_path):
         threshold("idle_share"): 0,
         threshold("xid_seconds"): 2e6,
         threshold("low_mfu"): 0.25,
+        threshold("unreported_seconds"): 0,
         'count(setting:gpueff_exempt:info{workload=~"by-.*"})': 3,
         "count(setting:gpueff_exempt:info)": 3,
         'count(setting:gpueff_runbooks:info{url="https://example.com/runbooks"})': 1,

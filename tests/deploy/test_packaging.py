@@ -87,8 +87,10 @@ def test_systemd_has_no_complaint_about_the_unit(tmp_path):
 def test_the_units_config_starts_the_daemon_with_its_comments_switched_on(serve, nvml, tmp_path):
     nvml.add_gpu()
     text = UNIT.with_name("config.yaml").read_text().replace("/run/gpueff/jobs", str(tmp_path))
-    text = re.sub(r"^# ( *\w+:( \S+)?)$", r"\1", text, flags=re.MULTILINE)
-    assert {"listen", "hpc_job_mapping_dir", "prices"} == set(yaml.safe_load(text))
+    text = re.sub(r"^# ([ -]*\w+:( \S+)?)$", r"\1", text, flags=re.MULTILINE)
+    assert {"listen", "hpc_job_mapping_dir", "workload_classes", "prices"} == set(
+        yaml.safe_load(text)
+    )
     (tmp_path / "config.yaml").write_text(text)
     daemon = serve("--config", tmp_path / "config.yaml", env=nvml.env)
     eventually(lambda: daemon.get("/readyz")[0] == 200)

@@ -12,10 +12,12 @@ prometheusRule:
 dashboards:
   enabled: true
 
-# Teams from a pod label, and money in the dashboards.
+# Teams from a pod label, classes from the owners' kinds and a rule, and money in the dashboards.
 access:
   kubernetesApi: true
 config:
   team_label: team
+  workload_classes:
+    - {class: training, match: {workload_kind: job|jobset, namespace: "research-.*"}}
   prices:
     default: 2.50

@@ -18,6 +18,10 @@
 {{- fail "readyOnlyWithGpu cannot work with web.tls.requireClientCertificate: the kubelet has no certificate" }}
 {{- end }}
 {{- if or $v.serviceMonitor.enabled $v.podMonitor.enabled }}
+{{- $start := now }}
+{{- if (mustDateModify $v.scrape.timeout $start).After (mustDateModify $v.scrape.interval $start) }}
+{{- fail "scrape.timeout is longer than scrape.interval, so the Prometheus Operator would skip the monitor" }}
+{{- end }}
 {{- if and $tls.secretName (not $v.scrape.tlsConfig) }}
 {{- fail "web.tls needs scrape.tlsConfig, or Prometheus cannot scrape: see examples/tls.yaml" }}
 {{- end }}
@@ -39,6 +43,11 @@
 {{- if ne $v.mode "demo" }}
 {{- if and (or $v.config.team_label $v.config.pod_labels) (not $v.access.kubernetesApi) }}
 {{- fail "config.team_label and config.pod_labels need access.kubernetesApi: pod labels come from the API server" }}
+{{- end }}
+{{- range $v.config.workload_classes }}
+{{- if and .labels (not $v.access.kubernetesApi) }}
+{{- fail "labels in config.workload_classes need access.kubernetesApi: pod labels come from the API server" }}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- end }}

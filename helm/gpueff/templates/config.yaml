@@ -7,6 +7,10 @@
 {{- $_ := set $config "kubernetes_api" true }}
 {{- /* The shipped rules exempt a pod by this label. */}}
 {{- $_ := set $config "pod_labels" (append ($config.pod_labels | default list) "gpueff/exempt" | uniq) }}
+{{- $classes := concat ($config.workload_classes | default list) (.Values.defaultWorkloadClasses | default list) }}
+{{- if $classes }}
+{{- $_ := set $config "workload_classes" $classes }}
+{{- end }}
 {{- end }}
 apiVersion: v1
 kind: ConfigMap
