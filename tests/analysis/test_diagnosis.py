@@ -46,6 +46,23 @@ def test_state(values, state):
     assert state_after(in_use(**values)) == state
 
 
+@pytest.mark.parametrize(
+    ("kernel", "sms", "tensor", "dram", "nvlink", "state"),
+    [
+        pytest.param(0.4, 0.37, 0.25, 0.12, 1e10, "starved", id="starved data parallel"),
+        pytest.param(1.0, 0.25, 0.0, 0.4, 4.6e11, "communication_bound", id="all-reduce"),
+        pytest.param(0.4, 0.08, 0.0, 0.1, 2.8e11, "communication_bound", id="all-reduce, gaps"),
+        pytest.param(0.0, 0.0, 0.0, 0.05, 2e11, "transfer_bound", id="peer copies"),
+        pytest.param(0.3, 0.195, 0.02, 0.17, 0.0, "starved", id="decoding, light traffic"),
+        pytest.param(0.85, 0.55, 0.05, 0.48, 0.0, "memory_bound", id="decoding"),
+    ],
+)
+def test_collectives_and_decoding(kernel, sms, tensor, dram, nvlink, state):
+    values = {"engine_active": kernel, "sm_active": sms, "tensor_active": tensor}
+    values |= {"dram_active": dram, "nvlink_transmit_bytes_per_second": nvlink}
+    assert state_after(in_use(**IDLE | values)) == state
+
+
 def test_counters_stuck_at_zero_are_missing_not_idle():
     account = book(Ledger(), [in_use(**IDLE | {"utilization": 0.99})], ticks=10)
     assert account.state.name == "busy"

@@ -33,6 +33,24 @@ def test_noisy_process_shares_are_averaged():
     assert holders(account)["a"].split == "process_shares"
 
 
+def test_work_follows_holders_who_take_turns():
+    def turn(a, b, ticks):
+        claims = [pod("a", running=True, utilization=a), pod("b", running=True, utilization=b)]
+        return holders(book(ledger, [BUSY], {CARD: claims}, ticks))
+
+    ledger = Ledger()
+    turn(0.9, 0.0, ticks=30)
+    assert turn(0.0, 0.9, ticks=5)["a"].state.name == "compute_bound"
+    a, b = turn(0.0, 0.9, ticks=15).values()
+    assert a.state.name == "idle_with_process"
+    assert [each.seconds.active["kernel"] for each in (a, b)] == pytest.approx([30, 20])
+
+
+def test_an_empty_slice_is_free_though_it_shows_memory_in_use():
+    instance = CARD._replace(mig=1, share=3 / 7)
+    assert book(Ledger(), [empty(instance, memory_used_bytes=107 * 2.0**20)]).state.name == "free"
+
+
 def test_an_idle_holder_is_idle_whatever_its_neighbour_does():
     claims = [
         pod("works", running=True, utilization=0.97),

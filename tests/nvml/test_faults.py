@@ -93,6 +93,16 @@ def test_one_sick_gpu_stops_no_other_and_comes_back(nvml, serve, gpus, fault):
     assert nvml.counts.gpm_misuse == 0
 
 
+def test_many_gpus_hanging_at_once_cost_a_healthy_one_nothing(nvml, serve, gpus):
+    nvml.add_gpu().replay("train_big")
+    node = Watched(nvml, serve)
+    node.until_up(1, 1, 1)
+    for gpu in gpus[:3]:
+        gpu.hang()
+    node.until_up(0, 0, 0)
+    assert node.after(1).value(STATE_SECONDS, gpu=3, state="unknown") == 0
+
+
 def test_a_gpu_lost_at_start_is_paid_for_and_gets_its_name_later(nvml, serve, gpus):
     gpus[0].fail(GPU_IS_LOST)
     node = Watched(nvml, serve)

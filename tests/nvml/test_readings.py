@@ -1,6 +1,7 @@
 """The real daemon, through the real binding, on a healthy fake driver."""
 
 import os
+import subprocess
 
 import pytest
 
@@ -124,15 +125,20 @@ def test_each_xid_is_counted_with_its_class_and_time(nvml, serve):
 
 
 @pytest.mark.parametrize("old_driver", [False, True])
-def test_processes_through_either_version_of_the_call(nvml, serve, old_driver):
+def test_processes_through_either_version_of_the_call(nvml, serve, old_driver, request):
+    sleepers = [subprocess.Popen(["sleep", "300"]) for _ in range(2)]
+    request.addfinalizer(lambda: [(sleeper.kill(), sleeper.wait()) for sleeper in sleepers])
     gpu = nvml.add_gpu()
-    gpu.processes([(PID, None, 0)])
+    gpu.processes([(PID, None, 0)] + [(sleeper.pid, 100, 0) for sleeper in sleepers])
     if old_driver:
         nvml.hide("nvmlDeviceGetComputeRunningProcesses_v3")
         nvml.hide("nvmlDeviceGetMemoryInfo_v2")
-    page = serve(*FAST, env=nvml.env).wait_for(lambda page: page.find("gpueff_workload_info"))
-    assert page.value("gpueff_workload_info", workload_kind="process") == 1
-    assert not page.find("gpueff_workload_memory_used_bytes")
+    daemon = serve(*FAST, env=nvml.env)
+    page = daemon.wait_for(
+        lambda page: page.total("gpueff_workload_info", workload_kind="process") == 2
+    )
+    [memory] = page.find("gpueff_workload_memory_used_bytes")
+    assert (memory.labels["workload"], memory.value) == ("sleep", 200 * MIB)
     assert page.find("gpueff_memory_used_bytes")
 
 

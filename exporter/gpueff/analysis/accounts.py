@@ -55,6 +55,7 @@ class HolderAccount:
     # In the ledger's own time: the seconds booked since it began.
     first_seen: float
     last_seen: float
+    last_worked: float = float("-inf")
     seconds: Seconds = field(default_factory=Seconds)
     energy_joules: float | None = None
     state: State = states.UNKNOWN

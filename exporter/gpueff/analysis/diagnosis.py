@@ -37,11 +37,12 @@ def diagnose(mean: Activity, limits: Thresholds) -> State:
             return states.STARVED if _loads_a_unit_fully(mean, kernel, limits) else states.BUSY
         return limit or states.BUSY
     fill = mean.sm_active / kernel
-    if kernel < limits.starved_kernel and fill >= limits.full_kernels:
+    full = fill >= limits.full_kernels or _loads_a_unit_fully(mean, kernel, limits)
+    if kernel < limits.starved_kernel and full:
         return states.STARVED
     if _may_be_copies(mean, limits):
         return states.BUSY
-    if kernel < limits.steady_kernel and fill < limits.full_kernels:
+    if kernel < limits.steady_kernel and not full:
         return states.STARVED if bursts else states.LAUNCH_BOUND
     if limit is None and fill < limits.few_sms and _does_real_work(mean, limits):
         return states.FEW_SMS
@@ -56,6 +57,9 @@ def _copies_outlast_kernels(mean: Activity, kernel: float, limits: Thresholds) -
         return copying and mean.engine_active is not None and kernel < limits.idle_kernel
     # Where there is no engine counter, kernel time includes the copies; SM activity does not.
     working = kernel if mean.engine_active is not None or mean.sm_active is None else mean.sm_active
+    if working >= limits.idle_kernel:
+        # Beside kernels, NVLink traffic is their collectives, and far too fast to count as copying.
+        link -= mean.nvlink_bytes_per_second
     return (
         link >= limits.transfer_bytes_per_second
         and working < limits.dominant
@@ -92,7 +96,13 @@ def _does_real_work(mean: Activity, limits: Thresholds) -> bool:
 
 
 def _communicates(mean: Activity, kernel: float, limits: Thresholds) -> bool:
-    if mean.tensor_active is None or mean.dram_active is None or kernel < limits.dominant:
+    if mean.tensor_active is None or mean.dram_active is None:
+        return False
+    if mean.nvlink_bytes_per_second / kernel >= limits.collective_bytes_per_second:
+        # A collective at speed loads DRAM too.
+        math = max(mean.tensor_active, mean.plain_math or 0.0)
+        return math / kernel < limits.loaded and mean.dram_active / kernel < limits.dominant
+    if kernel < limits.dominant:
         return False
     if mean.plain_math is None and (mean.sm_active is None or mean.sm_active >= limits.few_sms):
         # It may as well be FP32 work that streams its input.

@@ -50,7 +50,8 @@ def divide(
         return
     # If the device is in use and no holder owns up to it, none is cleared either.
     present = [holder for holder in holders if holder.claim.running is not False] or holders
-    usages = [_mean_usage(holder, seconds, limits) for holder in present]
+    somebody_ran = any(holder.claim.utilization for holder in present)
+    usages = [_mean_usage(holder, seconds, limits, somebody_ran) for holder in present]
     known = [usage for usage in usages if usage is not None]
     total = sum(known)
     by_process = len(known) == len(present) and total > 0
@@ -61,12 +62,23 @@ def divide(
     for holder, usage in zip(present, usages, strict=True):
         holder.state = state
         holder.part = (usage or 0.0) / total if by_process else 1 / len(present)
-        if by_process and holder.part < limits.idle_kernel and state is not states.UNKNOWN:
+        if not by_process or state is states.UNKNOWN:
+            continue
+        # Its part follows at once when it stops, but only a whole window makes it idle.
+        if holder.part >= limits.idle_kernel:
+            holder.last_worked = holder.last_seen
+        elif holder.last_seen - holder.last_worked >= limits.window_seconds:
             holder.state = states.IDLE_WITH_PROCESS
 
 
-def _mean_usage(holder: HolderAccount, seconds: float, limits: Thresholds) -> float | None:
+def _mean_usage(
+    holder: HolderAccount, seconds: float, limits: Thresholds, somebody_ran: bool
+) -> float | None:
+    latest = holder.claim.utilization
     if holder.usage is None:
         holder.usage = Window(limits.window_seconds * _USAGE_WINDOWS)
-    holder.usage.add(seconds, (holder.claim.utilization,))
+    elif somebody_ran and latest is not None and bool(latest) != bool(holder.usage.means()[0]):
+        # Stopping and starting are not noise: what it did before says nothing about now.
+        holder.usage.clear()
+    holder.usage.add(seconds, (latest,))
     return holder.usage.means()[0]

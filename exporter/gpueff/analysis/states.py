@@ -47,7 +47,7 @@ STARVED = State(
     "starved", Group.COULD_BE_FASTER, "#ff9830",
     "Doing real work in bursts, with gaps.",
     "Speed up the data loader (more workers, prefetching) and remove sync points such as "
-    "loss.item().",
+    "loss.item(). A server may just have little traffic.",
 )  # fmt: skip
 LAUNCH_BOUND = State(
     "launch_bound", Group.COULD_BE_FASTER, "#d4620a",

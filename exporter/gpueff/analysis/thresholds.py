@@ -42,6 +42,9 @@ class Thresholds:
     communication_bytes_per_second: float = _limit(
         2e9, "Link traffic from which kernels that load nothing else are communicating."
     )
+    collective_bytes_per_second: float = _limit(
+        1e11, "NVLink traffic ÷ kernel time from which kernels are mostly collectives."
+    )
     communication_math: float = _limit(0.15, "Their tensor and floating-point load is below this.")
     loaded: float = _limit(0.3, "The busiest of tensor, DRAM and FP pipes is the limit from here.")
     dominant: float = _limit(0.5, "From here a unit is the limit whatever the others read.")

@@ -16,6 +16,8 @@ _COHERENT_MODEL = re.compile(r"\bG[HB]\d")
 # Above what a card draws at rest. Small cards idle at a large share of their limit.
 _WORKING_WATTS, _WORKING_SHARE = 150.0, 0.35
 _WORKING_SMS = 0.02
+# An empty MIG instance shows up to 36 MiB in use for each of the card's seven slices.
+_EMPTY_MIG_BYTES = 7 * 36 * 2**20
 _NO_PROFILING = dict.fromkeys(PROFILING_FIELDS)
 
 
@@ -46,6 +48,10 @@ class Activity(NamedTuple):
     def link_bytes_per_second(self) -> float | None:
         rates = [rate for rate in self[-4:] if rate is not None]
         return sum(rates) if rates else None
+
+    @property
+    def nvlink_bytes_per_second(self) -> float:
+        return sum(rate or 0.0 for rate in self[-2:])
 
     @property
     def plain_math(self) -> float | None:
@@ -106,7 +112,8 @@ def is_allocated(reading: Reading, activity: Activity, limits: Thresholds) -> bo
         return True
     # An empty list proves little: in a container it leaves out everybody else's processes.
     if reading.memory_used_bytes is not None and not _shares_memory_with_the_os(reading):
-        return reading.memory_used_bytes >= limits.held_memory_bytes
+        own = 0.0 if reading.device.mig is None else _EMPTY_MIG_BYTES * reading.device.share
+        return reading.memory_used_bytes - own >= limits.held_memory_bytes
     return None if reading.processes is None else False
 
 

@@ -16,6 +16,8 @@ from gpueff.sources.base import Source
 _FIRST_TICK_SECONDS = 0.2
 # Later than this, a reading no longer speaks for the time since the one before.
 _MOST_LATE_SECONDS = 5.0
+# Every GPU of a large node hanging at once. Longer, the process was paused in mid-read.
+_LONGEST_READ_SECONDS = 40.0
 
 
 def steady_clock() -> float:
@@ -37,19 +39,22 @@ def sample(
     # Means need a sample to start from.
     known = roster.complete(source.read())
     claims = attributor.claims(known)
-    before = clock()
+    before = read_at = clock()
     due = before + min(interval, _FIRST_TICK_SECONDS)
     while not stop.wait(max(0.0, due - clock())):
         now = clock()
         seconds, before = now - before, now
         due = max(due + interval, now + interval / 2)
-        if seconds > interval + _MOST_LATE_SECONDS:
+        # Time spent waiting for slow GPUs is no pause: the others' means cover it.
+        overslept = now - read_at > interval + _MOST_LATE_SECONDS
+        if overslept or seconds > interval + _LONGEST_READ_SECONDS:
             missed = tuple(Reading(r.device, up=False, error="gpueff was paused") for r in known)
             yield from backfill.push(
                 Tick(time.time() - interval, seconds - interval, missed, claims)
             )
             seconds = interval
         readings = source.read()
+        read_at = clock()
         problem = "" if readings else "; ".join(s.problem for s in source.status() if s.problem)
         known = roster.complete(readings, problem)
         claims = attributor.claims(known)
