@@ -1,12 +1,14 @@
 """Folding a long log's rows changes no mean, and leaves its states sound."""
 
 import tracemalloc
+from statistics import fmean
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.report_speed import dmon_log, query_log, recording_log
+from gpueff.analysis.states import STATES
 from gpueff.reporting.build import Scope
 from tests.reports.logs import FIGURES, H100, assert_same, built, report, write
 
@@ -37,6 +39,10 @@ def dcgmi_logs(draw):
     return lines
 
 
+def mean_states(result):
+    return {s: fmean(gpu["states"].get(s, 0) for gpu in result["gpus"]) for s in STATES}
+
+
 @given(dcgmi_logs())
 def test_folding_keeps_every_mean(tmp_path, lines):
     path = write(tmp_path, lines)
@@ -50,11 +56,20 @@ def test_real_rows_keep_their_means_and_nearly_their_states(tmp_path, log):
     folded, whole = (report(path, scope=scope, model=H100) for scope in (FOLDED, WHOLE))
     assert_same(folded, whole, keys=("seconds", *FIGURES, "energy_joules"))
     for coarse, fine in zip(folded["gpus"], whole["gpus"], strict=True):
-        assert coarse["state"] == fine["state"]
         # These logs change their workload every 15 s, so most windows hold two.
         assert {s: coarse["states"].get(s, 0) for s in fine["states"]} == pytest.approx(
             fine["states"], abs=0.08
         )
+    # The GPUs play one log from different places, which decides only where the windows fall.
+    assert mean_states(folded) == pytest.approx(mean_states(whole), abs=0.03)
+
+
+def test_folding_keeps_the_bursts_that_only_power_shows(tmp_path):
+    header = "index, utilization.gpu, memory.used, power.draw, power.limit"
+    rows = ["0, 0, 9000, 400, 700", "0, 0, 9000, 120, 700", "0, 0, 9000, 120, 700"] * 100
+    result = report(write(tmp_path, [header, *rows]), scope=FOLDED)
+    assert result["gpus"][0]["state"] == "busy"
+    assert any("bursts" in warning for warning in result["files"][0]["warnings"])
 
 
 def test_a_short_log_keeps_each_second(tmp_path):

@@ -21,8 +21,6 @@ COLUMNS = {
 }
 # The dmon log lacks FP pipes and PCIe traffic, which these states rest on.
 BEYOND_DMON = {"stalled", "few_sms", "transfer_bound", "no_tensor_cores"}
-# Once a second, utilization.gpu falls in step with these jobs' bursts.
-ALIASED = {"train_starved", "train_starved_fast"}
 
 
 def samples(*folders):
@@ -106,7 +104,20 @@ def test_samples_that_miss_bursts_are_warned_of(log):
         for name in LOGGED
         if any("misses short bursts" in text for text in window(log, name)["files"][0]["warnings"])
     }
-    assert warned == ALIASED
+    # Once a second, utilization.gpu falls in step with these jobs' bursts.
+    assert warned == {"train_starved", "train_starved_fast"}
+
+
+def test_a_gpu_that_is_busy_at_zero_percent_says_why():
+    (gpu,) = window(QUERY_LOG, "train_starved")["gpus"]
+    assert (gpu["state"], gpu["kernel"]) == ("busy", 0)
+    assert "bursts" in gpu["evidence"]
+    assert "data loader" in gpu["try_first"]["advice"]
+
+
+def test_one_sm_that_dmon_prints_as_zero_is_no_stuck_counter():
+    (gpu,) = window(DMON_LOG, "one_sm")["gpus"]
+    assert (gpu["findings"], gpu["sm_active"]) == ([], 0)
 
 
 def test_dmons_sm_column_is_kernel_time():

@@ -133,6 +133,26 @@ def test_mig_instances_of_dcgmi_stand_under_their_card(tmp_path):
     assert found == [("1", None, 0.4), ("1", "7", 0.9), ("1", "8", 0.1)]
 
 
+def test_a_card_is_not_called_starved_because_one_instance_rests(tmp_path):
+    rows = ["GPU 0 0.500 0.480 0.400", "GPU-I 0 0.000 0.000 0.000", "GPU-I 1 1.000 0.960 0.800"]
+    result = report(write(tmp_path, ["#Entity GRACT SMACT TENSO", *rows]))
+    assert column(result, "state") == ["busy", "unknown", "compute_bound"]
+
+
+def test_dcgmi_without_entities_is_not_read_as_percent(tmp_path):
+    gpu = one(tmp_path, ["  Id", "    0  0.900  0.800"], "# GPU  GRACT  TENSO")
+    assert (gpu["log"]["kind"], gpu["kernel"], gpu["tensor_active"]) == ("dcgmi-dmon", 0.9, 0.8)
+
+
+def test_utilization_that_may_be_shares_is_asked_about(tmp_path):
+    with pytest.raises(InputError, match="may be a share or percent"):
+        one(tmp_path, ["0,0.91", "0,1"], "index,gpu_util")
+    assert (
+        one(tmp_path, ["0,0.5 %,900", "0,1 %,900"], "index,gpu_util,mem_used")["kernel"] == 0.0075
+    )
+    assert one(tmp_path, ["0,0.5,900", "0,1.5,900"], "index,gpu_util,mem_used")["kernel"] == 0.01
+
+
 def test_throttling_and_a_slow_link_are_found(tmp_path):
     header = (
         "index, utilization.gpu, clocks_throttle_reasons.active, pcie.link.width.current, "

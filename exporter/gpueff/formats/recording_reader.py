@@ -15,7 +15,8 @@ from gpueff.formats.rounds import LogFacts, Numbers, Round
 from gpueff.model import Claim, Claims, Device, Holder, Process, Reading
 
 _COLUMNS = frozenset(recording.READING_COLUMNS + recording.HEALTH_COLUMNS)
-_MOST_REMEMBERED = 10_000
+_NUMBER = (int, float)
+_MOST_REMEMBERED = 2000
 _LATEST_TIME, _LONGEST_TICK = 1e10, 1e8
 
 
@@ -65,14 +66,19 @@ class _Checked(dict[Any, float | None]):
     def __init__(self, name: str, facts: LogFacts) -> None:
         super().__init__({None: None})
         self._field, self._facts = Field(0, name, signal=name), facts
+        # The greatest amount that has passed unchanged. So does every smaller one.
+        self._sound = -1.0
 
     def __missing__(self, number: Any) -> float | None:
-        if number is None:
-            return None
-        value = checked(self._field, _typed(number, float))
-        if value is None:
-            self._facts.impossible_values += 1
-        elif len(self) < _MOST_REMEMBERED:
+        value: float | None = number
+        if not (isinstance(number, _NUMBER) and 0 <= number <= self._sound):
+            value = checked(self._field, _typed(number, float))
+            if value is None:
+                self._facts.impossible_values += 1
+                return None
+            if isinstance(value, float):
+                self._sound = value
+        if len(self) < _MOST_REMEMBERED:
             self[number] = value
         return value
 
@@ -100,25 +106,27 @@ class _Run:
         if "gpus" in entry:
             gpus = [_typed(gpu, dict) for gpu in _typed(entry["gpus"], list)]
             self._bases = tuple(map(_base, gpus))
+            if len({base.device.key for base in self._bases}) < len(gpus):
+                raise ValueError("it lists a GPU twice")
             self._claims = {
                 base.device.key: tuple(map(_claim, _typed(gpu["holders"], list)))
                 for base, gpu in zip(self._bases, gpus, strict=True)
                 if gpu.get("holders")
             }
         rows = [self._row(row) for row in _typed(entry["rows"], list)]
-        if len(rows) != len({base.device.key for base in self._bases}):
+        if len(rows) != len(self._bases):
             raise ValueError("its rows do not match the list of GPUs")
         time = _amount(entry["time"], _LATEST_TIME)
         seconds = _amount(entry["seconds"], _LONGEST_TICK)
         host = {
             name: value
             for name, value in _typed(entry.get("host") or {}, dict).items()
-            if isinstance(value, int | float) and 0 <= value < 1e15
+            if isinstance(value, _NUMBER) and 0 <= value < 1e15
         }
         return Round(time, seconds, self._fields, self._bases, rows, self._claims, host or None)
 
     def _row(self, row: Any) -> Numbers:
-        if len(_typed(row, list)) != self._width:
+        if not isinstance(row, list) or len(row) != self._width:
             raise ValueError("a row does not match the columns")
         if len(self._places) < self._width:
             row = [row[place] for place in self._places]
@@ -128,7 +136,7 @@ class _Run:
 def _typed(value: Any, kind: type) -> Any:
     if kind is int and isinstance(value, float) and value.is_integer():
         return int(value)
-    if not isinstance(value, (int, float) if kind is float else kind):
+    if not isinstance(value, _NUMBER if kind is float else kind):
         raise ValueError(f"{str(value)[:20]!r} is not of type {kind.__name__}")
     return value
 

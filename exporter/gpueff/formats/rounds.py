@@ -13,9 +13,9 @@ Numbers = Sequence[float | None]
 # What a log's times are: full dates, times of day, or seconds from some start.
 Clock = Literal["date", "day", "relative"]
 
-# Each with its place.
-HEALTH_FIELDS = {name: place for place, name in enumerate(Health._fields)}
-_READING_FIELDS = {name: place for place, name in enumerate(Reading._fields)}
+_PLACES = {name: place for place, name in enumerate(Reading._fields + Health._fields)}
+_HEALTH, _OWN = _PLACES["health"], len(Reading._fields)
+_new = tuple.__new__
 _MOST_EXAMPLES = 3
 _EXAMPLE_LENGTH = 60
 
@@ -54,15 +54,12 @@ def with_numbers(base: Reading, numbers: Mapping[str, float]) -> Reading:
     """Like `_replace`, which takes several times as long, and for the fields of Health too."""
     if not numbers:
         return base
-    own: list[Any] = list(base)
-    health: list[Any] = list(base.health)
+    own: list[Any] = [*base, *base.health]
     for name, number in numbers.items():
-        if name in HEALTH_FIELDS:
-            health[HEALTH_FIELDS[name]] = number
-        else:
-            own[_READING_FIELDS[name]] = number
-    own[_READING_FIELDS["health"]] = Health._make(health)
-    return Reading._make(own)
+        own[_PLACES[name]] = number
+    own[_HEALTH] = _new(Health, own[_OWN:])
+    del own[_OWN:]
+    return _new(Reading, own)
 
 
 class LogOptions(NamedTuple):

@@ -14,14 +14,15 @@ from gpueff.analysis.thresholds import Thresholds
 from gpueff.analysis.utilization import SIGNALS
 from gpueff.errors import InputError
 from gpueff.formats.rounds import LogFacts, Round
-from gpueff.model import UNATTRIBUTED, DeviceKey
+from gpueff.formats.tables.headers import DCGMI
+from gpueff.model import UNATTRIBUTED, Device, DeviceKey
 from gpueff.reporting.coalesce import FULL_RESOLUTION_ROWS, Coalescer
 from gpueff.reporting.missing import missing_signals
 from gpueff.reporting.report import GpuReport, LastingFinding, LogReport
 from gpueff.reporting.selection import Bound, Selection
 from gpueff.reporting.tally import Means, Tally
 from gpueff.reporting.totals import Totals
-from gpueff.reporting.verdicts import first_to_try, judge, with_start_up
+from gpueff.reporting.verdicts import first_to_try, judge, with_start_up, without_causes
 
 _ENOUGH_SECONDS = 60.0
 _OFTEN = 0.15
@@ -99,7 +100,13 @@ def _gpu(tally: Tally, everything: Sequence[Tally], facts: LogFacts, scope: Scop
         parts = [each for each in everything if each.account.device.uuid == device.uuid]
     totals = sum((Totals.of(part.account.seconds) for part in parts), Totals())
     shares = totals.states() or {states.UNKNOWN: 1.0}
-    verdicts = judge(tally, shares, scope.limits, whole_card=len(parts) > 1)
+    summed = facts.format == DCGMI and any(_sums(device, t.account.device) for t in everything)
+    verdicts = judge(
+        tally,
+        without_causes(shares) if summed else shares,
+        scope.limits,
+        whole_card=summed or len(parts) > 1,
+    )
     course = None if device.partitioned or len(parts) > 1 else tally.course
     whole_command = facts.wall_seconds and not (scope.since or scope.until)
     at_work = course.at_work() if course and whole_command else None
@@ -130,6 +137,11 @@ def _gpu(tally: Tally, everything: Sequence[Tally], facts: LogFacts, scope: Scop
         course,
         at_work,
     )
+
+
+def _sums(card: Device, other: Device) -> bool:
+    """dcgmi logs the sum of a card's instances as the card's own row."""
+    return card.mig is None and other.mig is not None and card.index == other.index
 
 
 def _findings(tally: Tally, limits: Thresholds) -> Iterator[LastingFinding]:

@@ -7,19 +7,23 @@ on different sides of each rule that is not, and only rows of one kind are folde
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from operator import gt, mul
+from functools import lru_cache
+from operator import gt, lt, mul
 from typing import Any
 
 from gpueff.analysis.hardware import HARMFUL_MASK
 from gpueff.analysis.peaks import Peak
 from gpueff.analysis.thresholds import Thresholds
-from gpueff.analysis.utilization import Activity, is_allocated
-from gpueff.formats.rounds import HEALTH_FIELDS, Numbers, fill, with_numbers
-from gpueff.model import Reading
+from gpueff.analysis.utilization import Activity, is_allocated, sample_misses_work
+from gpueff.formats.rounds import Numbers, fill, with_numbers
+from gpueff.model import Device, Health, Reading
 
 _PROFILED = ("engine_active", "sm_active", "tensor_active", "dram_active")
 _COUNTED = ("utilization", *_PROFILED, "sm_clock_hertz")
 _AT_REST = Activity()
+_SIGNS = ("sm_active", "power_watts", "power_limit_watts", "engine_active")
+_SAMPLED_AT_ZERO = Reading(Device("", 0), utilization=0.0)
+_HIGHEST = frozenset((*Health._fields, "clock_reasons"))
 
 # By field. Any, because a check on a whole column rules out None for each of its values.
 _Columns = dict[str, Sequence[Any]]
@@ -30,18 +34,27 @@ class Rows:
 
     def __init__(self, base: Reading, fields: Sequence[str], rows: Sequence[Numbers]) -> None:
         self._base, self._fields, self._rows = base, fields, rows
-        self._columns: _Columns = {}
-        self._gappy: set[str] = set()
+        columns: _Columns = {}
+        steady: dict[str, float] = {}
+        self._columns, self._steady, self._gappy = columns, steady, set[str]()
+        size = len(rows)
         for name, column in zip(fields, zip(*rows, strict=True), strict=True):
-            if name in self._columns:
-                if column == self._columns[name]:
+            if name in columns:
+                if column == columns[name]:
                     continue
-                column = tuple(map(_greater, column, self._columns[name]))
+                column = tuple(map(_greater, column, columns[name]))
                 self._gappy.discard(name)
-            if None not in column:
-                self._columns[name] = column
-            elif column.count(None) < len(column):
-                self._columns[name] = column
+                steady.pop(name, None)
+            first = column[0]
+            if first == column[-1] and column.count(first) == size:
+                if first is not None:
+                    columns[name], steady[name] = column, first
+                continue
+            columns[name] = column
+            try:
+                # Several times as fast as looking for None.
+                sum(column)
+            except TypeError:
                 self._gappy.add(name)
 
     def part(self, places: Sequence[int]) -> Rows:
@@ -51,33 +64,33 @@ class Rows:
         """Each row's kind; None if all are of one."""
         columns = self._columns
         sides = [[v is None for v in columns[name]] for name in self._gappy if name in _COUNTED]
-        sides += [self._allocated(limits), self._stuck(), self._raised(), self._capped(peak)]
+        sides += [self._allocated(limits), self._stuck(), self._missed(), self._capped(peak)]
         if any(reasons := columns.get("clock_reasons", ())):
             sides.append([bool(bits and bits & HARMFUL_MASK) for bits in reasons])
         mixed = [side for side in sides if side and side.count(side[0]) < len(side)]
         return list(zip(*mixed, strict=True)) if mixed else None
 
     def _whole(self, *names: str) -> bool:
-        return all(name in self._columns and name not in self._gappy for name in names)
+        return self._gappy.isdisjoint(names) and all(map(self._columns.__contains__, names))
 
     def _known(self, name: str) -> Sequence[float]:
         """With 0 for what was not measured, which has a kind of its own."""
         column = self._columns[name]
         return [value or 0.0 for value in column] if name in self._gappy else column
 
-    def _raised(self) -> list[Any]:
-        """Without an engine counter, kernel time is the greater of two columns."""
+    def _missed(self) -> list[Any]:
+        """Whether a sample of utilization.gpu fell between two bursts."""
         columns = self._columns
-        if (
-            "sm_active" not in columns
-            or "utilization" not in columns
-            or self._whole("engine_active")
-        ):
+        sampled = columns.get("utilization", ())
+        if 0 not in sampled or self._whole("engine_active"):
             return []
-        sampled = self._known("utilization")
-        raised = list(map(gt, self._known("sm_active"), sampled))
-        # A sample of 0 beside active SMs tells that it fell between two bursts.
-        return [up + (up and not share) for up, share in zip(raised, sampled, strict=True)]
+        nothing = (None,) * len(sampled)
+        signs = [columns.get(name, nothing) for name in _SIGNS]
+        if signs[1] is nothing or signs[2] is nothing:
+            # Power says nothing without its limit, and would only spoil the cache.
+            signs[1] = signs[2] = nothing
+        rows = zip(sampled, zip(*signs, strict=True), strict=True)
+        return [share == 0 and _zero_misses_work(row) for share, row in rows]
 
     def _capped(self, peak: Peak | None) -> list[Any]:
         """The MFU proxy needs a clock that runs, and stops at 1."""
@@ -97,7 +110,8 @@ class Rows:
         memory: Sequence[Any] = self._columns.get("memory_used_bytes") or (None,) * len(self._rows)
 
         def at_rest(used: float | None) -> bool | None:
-            return is_allocated(self._base._replace(memory_used_bytes=used), _AT_REST, limits)
+            held = {} if used is None else {"memory_used_bytes": used}
+            return is_allocated(with_numbers(self._base, held), _AT_REST, limits)
 
         if at_rest(min(memory) if self._whole("memory_used_bytes") else None):
             return []
@@ -129,29 +143,38 @@ class Rows:
 
     def mean(self, weights: Sequence[float]) -> Reading:
         """Exact for rows of one kind. Of health and throttle reasons it keeps the highest."""
-        columns, total = dict(self._columns), sum(weights)
-        if self._whole("engine_active", "sm_active"):
-            # The ledger would raise each row's kernel time to its SM activity.
-            lifted = map(max, columns["engine_active"], columns["sm_active"])
-            columns["engine_active"] = tuple(lifted)
-        means: dict[str, float] = {}
+        columns, total = self._columns, sum(weights)
+        # Rounding must not carry a steady value over a threshold.
+        means = self._steady.copy()
         for name, column in columns.items():
-            gappy = name in self._gappy
-            if name in HEALTH_FIELDS or name == "clock_reasons":
-                means[name] = max(v for v in column if v is not None) if gappy else max(column)
-            elif gappy:
+            if name in means:
+                continue
+            if name in self._gappy:
                 known = [(v, w) for v, w in zip(column, weights, strict=True) if v is not None]
-                means[name] = sum(v * w for v, w in known) / sum(w for _, w in known)
-            elif column.count(column[0]) == len(column):
-                # Rounding must not carry a steady value over a threshold.
-                means[name] = column[0]
+                if name in _HIGHEST:
+                    means[name] = max(known)[0]
+                else:
+                    means[name] = sum(v * w for v, w in known) / sum(w for _, w in known)
+            elif name in _HIGHEST:
+                means[name] = max(column)
             else:
                 means[name] = sum(map(mul, column, weights)) / total
+        kernel = "engine_active" if "engine_active" in columns else "utilization"
+        if means.get(kernel) and self._whole(kernel, "sm_active"):
+            # The ledger raises each row's kernel time to its SM activity.
+            pair = columns[kernel], columns["sm_active"]
+            if any(map(lt, *pair)) and any(map(gt, *pair)):
+                means[kernel] = sum(map(mul, map(max, *pair), weights)) / total
         if means.get("tensor_active") and self._whole("tensor_active", "sm_clock_hertz"):
             # The clock that counts is the one at which the tensor cores worked.
             work = map(mul, columns["tensor_active"], columns["sm_clock_hertz"])
             means["sm_clock_hertz"] = sum(map(mul, work, weights)) / total / means["tensor_active"]
         return with_numbers(self._base, means)
+
+
+@lru_cache(maxsize=4096)
+def _zero_misses_work(signs: tuple[float | None, ...]) -> bool:
+    return sample_misses_work(fill(_SAMPLED_AT_ZERO, _SIGNS, signs))
 
 
 def _greater(first: float | None, second: float | None) -> float | None:

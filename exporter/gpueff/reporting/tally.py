@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from gpueff.analysis.accounts import Account, Finding
-from gpueff.analysis.states import UNKNOWN, State
+from gpueff.analysis.states import STARVED, UNKNOWN, State
 from gpueff.analysis.utilization import Activity, sample_misses_work
 from gpueff.model import Reading
 from gpueff.reporting.totals import Course
@@ -37,6 +37,7 @@ class Spell:
     # The last one.
     reading: Reading
     activity: Means = field(default_factory=Means)
+    # Kept only where it tells the cause.
     host: Means = field(default_factory=Means)
 
 
@@ -49,7 +50,7 @@ class Tally:
     # The device answered, and the log has no sign of use or rest.
     blank_seconds: float = 0.0
     down_seconds: float = 0.0
-    # utilization.gpu read next to nothing, though SM activity or power shows work.
+    # utilization.gpu read 0, though SM activity or power shows work.
     missed_seconds: float = 0.0
     spells: dict[State, Spell] = field(default_factory=dict)
     # By name: the last evidence, and how long it held.
@@ -79,7 +80,7 @@ class Tally:
             spell = self.spells[account.state] = Spell(reading)
         spell.reading = reading
         spell.activity.add(seconds, zip(Activity._fields, account.mean, strict=True))
-        if host:
+        if host and account.state is STARVED:
             spell.host.add(seconds, host.items())
         for finding in findings:
             _, so_far = self.findings.get(finding.name, (finding, 0.0))

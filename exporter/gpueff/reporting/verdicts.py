@@ -32,6 +32,15 @@ def judge(
     return [_verdict(tally, state, share, limits) for state, share in shares.items()]
 
 
+def without_causes(shares: Mapping[State, float]) -> dict[State, float]:
+    """For a sum of instances, in which one at rest would look like gaps in another's work."""
+    merged: dict[State, float] = {}
+    for state, share in shares.items():
+        plain = states.BUSY if state.group is Group.COULD_BE_FASTER else state
+        merged[plain] = merged.get(plain, 0.0) + share
+    return dict(sorted(merged.items(), key=lambda pair: -pair[1]))
+
+
 def with_start_up(verdicts: Sequence[Verdict], course: Course, at_work: Span) -> list[Verdict]:
     """A command that is idle before its first step is no abandoned notebook."""
     share = 1 - at_work.seconds / course.whole.seconds
@@ -65,6 +74,12 @@ def _verdict(tally: Tally, state: State, share: float, limits: Thresholds) -> Ve
     spell = tally.spells.get(state) or Spell(tally.account.reading)
     mean, reading = Activity(**spell.activity.result()), spell.reading
     said, advice = evidence(state, mean, reading), state.advice
+    bursts = (mean.missed or 0.0) >= limits.missed_samples
+    if bursts and state in (states.BUSY, states.STARVED):
+        said += (
+            f" utilization.gpu read 0 in {as_percent(mean.missed)} of its samples while power or "
+            "SM activity showed work, so the work comes in bursts."
+        )
     if state is states.FREE and reading.processes is None:
         said = "No memory is held and nothing runs. The log shows no process or job."
     elif state is states.UNKNOWN and reading.up:
@@ -75,7 +90,12 @@ def _verdict(tally: Tally, state: State, share: float, limits: Thresholds) -> Ve
             said = "Next to nothing runs on the SMs, and kernel time is not measured."
     elif state is states.BUSY and None in (mean.sm_active, mean.dram_active, mean.fp32_active):
         advice = _LOG_MORE
-        if mean.kernel is not None and limits.idle_kernel <= mean.kernel < limits.starved_kernel:
+        kernel = mean.kernel
+        if (
+            kernel is not None
+            and kernel < limits.starved_kernel
+            and (bursts or kernel >= limits.idle_kernel)
+        ):
             advice = (
                 "The GPU waits between kernels, for its input or for their launch: check the data "
                 "loader and the batch size. The missing signals, named below, tell which."

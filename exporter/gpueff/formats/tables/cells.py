@@ -47,6 +47,12 @@ class Cells(dict[str, float | None]):
         # Amounts that are printed whole and run into thousands, which a spreadsheet may group.
         large = column.kind.endswith(("_bytes", "_hertz", "_per_second"))
         self._group_marks = "' " + ((".," if decimal_commas else ",") if large else "")
+        self._greatest, self._fractions = 0.0, False
+
+    @property
+    def may_be_shares(self) -> bool:
+        """Percent by its heading, yet all its numbers lie from 0 to 1, some of them between."""
+        return self._column.kind == "utilization" and self._fractions and self._greatest <= 1
 
     def __missing__(self, cell: str) -> float | None:
         text = cell.replace("\u202f", " ").strip()
@@ -54,7 +60,9 @@ class Cells(dict[str, float | None]):
         if not _BLANK.fullmatch(text):
             number, scale = self._number(text)
             if not is_blank(number):
-                value = checked(self._field, number * scale)
+                self._greatest = max(self._greatest, number)
+                self._fractions |= 0 < number < 1 and not text.endswith("%")
+                value = checked(self._field, number * scale or self._column.least)
                 if value is None:
                     self._facts.impossible_values += 1
                     return None

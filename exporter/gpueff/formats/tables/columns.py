@@ -22,6 +22,8 @@ class Column(NamedTuple):
     # Of two columns of one kind, the one with the lower rank is read; with the same rank, both.
     rank: int = 0
     flag: bool = False
+    # What a printed 0 stands for.
+    least: float = 0.0
 
     @property
     def measures(self) -> bool:
@@ -117,6 +119,10 @@ DMON = {
     "nvltx": Column("nvlink_transmit_bytes_per_second", MEBIBYTE),
     "nvlrx": Column("nvlink_receive_bytes_per_second", MEBIBYTE),
 }
+
+# dmon prints whole percents, so one busy SM reads 0. Unless engine activity is there to tell,
+# that must not be taken for the exact zero of counters that are stuck.
+ROUNDED_SM_ACTIVE = DMON["smutil"]._replace(least=1e-12)
 
 _UNIT_IN_BRACKETS = re.compile(r"\s*[\[(]([^\])]*)[\])]\s*$")
 _UNIT_AS_SUFFIX = re.compile(r"\.(mib|mb|gib|w|watts|mhz|c|s|sec|pct|percent|%)$")

@@ -70,6 +70,8 @@ def parse_header(line: str) -> Header | None:
     words = " ".join(names).lstrip("#").split()
     if words and words[0].lower() == "entity":
         return _dcgmi(words[1:])
+    if delimiter is None and words[:1] == ["GPU"] and _only_dcgmi_names(words[1:]):
+        return _dcgmi(words[1:], entities=False)
     return _dmon(words, delimiter) or _query(names, delimiter or "")
 
 
@@ -87,9 +89,17 @@ def given_header(text: str) -> Header:
     return header
 
 
-def _dcgmi(names: Sequence[str]) -> Header | None:
-    entity = (Column(columns.ENTITY), Column(columns.INDEX))
-    return _useful(Header(DCGMI, None, (*entity, *map(columns.dcgmi_column, names))))
+def _dcgmi(names: Sequence[str], *, entities: bool = True) -> Header | None:
+    entity = (Column(columns.ENTITY),) * entities
+    fields = map(columns.dcgmi_column, names)
+    return _useful(Header(DCGMI, None, (*entity, Column(columns.INDEX), *fields)))
+
+
+def _only_dcgmi_names(names: Sequence[str]) -> bool:
+    """An old dcgmi heads its rows like nvidia-smi dmon, but its GRACT is a share, not percent."""
+    return all(
+        name.isupper() and (columns.dcgmi_field(name) or name.lower() not in DMON) for name in names
+    )
 
 
 def _dmon(words: Sequence[str], delimiter: str | None) -> Header | None:
@@ -99,7 +109,8 @@ def _dmon(words: Sequence[str], delimiter: str | None) -> Header | None:
     # pmon has the same columns, for each process.
     if names[:1] != ["gpu"] or "pid" in names or any("." in n or "_" in n for n in names):
         return None
-    return _useful(Header(SMI_DMON, delimiter, tuple(map(DMON.get, names))))
+    known = DMON if "gract" in names else DMON | {"smutil": columns.ROUNDED_SM_ACTIVE}
+    return _useful(Header(SMI_DMON, delimiter, tuple(map(known.get, names))))
 
 
 def _query(names: Sequence[str], delimiter: str) -> Header | None:

@@ -57,6 +57,10 @@ class Layout:
         self._last_prefix = prefix
         return stamp, self._identity(cells), numbers
 
+    @property
+    def may_hold_shares(self) -> bool:
+        return self.header.format == QUERY and any(cells.may_be_shares for cells in self._cells)
+
     def stamp(self, text: str) -> Stamp:
         if not self._elapsed:
             return parse_stamp(text)

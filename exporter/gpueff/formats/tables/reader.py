@@ -63,7 +63,7 @@ def _gather(rows: Iterable[Row], facts: LogFacts) -> Iterator[_Gathered]:
     fields: tuple[str, ...] = ()
     for block, _, text, identity, values, number, line in rows:
         try:
-            if block.layout is not layout:
+            if changed := block.layout is not layout:
                 found.clear()
             base = found.get(identity)
             if base is None:
@@ -73,7 +73,7 @@ def _gather(rows: Iterable[Row], facts: LogFacts) -> Iterator[_Gathered]:
                 # An index that was worked out comes last, and gives way to the log's own.
                 cells = dict(reversed(list(zip(kinds, identity, strict=False))))
                 base = found[identity] = devices.find(cells)
-            if base is leader or id(base) in numbers or block.layout is not layout:
+            if base is leader or id(base) in numbers or changed:
                 next_stamp = None if text is None else block.layout.stamp(text)
                 if bases:
                     yield stamp, date, Round(None, 0.0, fields, tuple(bases), [*numbers.values()])

@@ -63,23 +63,28 @@ class RowReader:
             try:
                 if block is None:
                     raise ValueError("before any header")
-                parts = block.layout.read(line)
+                stamp, identity, numbers = block.layout.read(line)
                 # A spreadsheet's empty row is nothing but delimiters.
-                if parts[2][0] is None and _is_empty(line):
+                if numbers[0] is None and _is_empty(line):
                     continue
             except ValueError as error:
                 found = self._other_line(number, line, str(error))
                 if found is None:
                     continue
-                block, parts = found
+                block, (stamp, identity, numbers) = found
             if facts.unterminated and block is self._proven and block.layout.is_cut(line, before):
                 facts.skip(number, line, "cut short")
                 continue
             self._proven, self._date, before = block, None, line
-            yield new_row(Row, (block, self._position, *parts, number, line))
+            yield new_row(Row, (block, self._position, stamp, identity, numbers, number, line))
             self._position += 1
         if self._proven is None:
             raise self.refusal()
+        if self._proven.layout.may_hold_shares:
+            raise InputError(
+                f"{facts.name}: utilization has fractions and never passes 1, so it may be a share "
+                "or percent; write it in percent, with the sign, as in 91 % or 0.5 %"
+            )
 
     def _other_line(
         self, number: int, line: str, reason: str
