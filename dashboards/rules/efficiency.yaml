@@ -208,6 +208,7 @@ groups:
     labels:
       state: starved
       advice: Speed up the data loader (more workers, prefetching) and remove sync points such as loss.item().
+        A server may just have little traffic.
   - record: state:gpueff_advice:info
     expr: vector(1)
     labels:
