@@ -63,6 +63,25 @@ def test_collectives_and_decoding(kernel, sms, tensor, dram, nvlink, state):
     assert state_after(in_use(**IDLE | values)) == state
 
 
+@pytest.mark.parametrize(
+    ("sms", "fp32", "tensor", "integer"),
+    [
+        pytest.param(0.00268, 3.11e-5, 0, 8.57e-5, id="add to 1,024 floats"),
+        pytest.param(0.0403, 0.000471, 0, 0.00129, id="add to 16,384 floats"),
+        pytest.param(0.291, 0.00316, 0, 0.0087, id="add to 131,072 floats"),
+        pytest.param(0.0339, 0, 0.000224, 0.00246, id="64 by 64 matmul"),
+    ],
+)
+def test_a_cuda_graph_of_tiny_kernels_is_not_stalled(sms, fp32, tensor, integer):
+    """Measured on an H100: a graph has neither gaps nor launch traffic to give it away."""
+    values = {"sm_active": sms, "fp32_active": fp32, "tensor_active": tensor}
+    assert state_after(in_use(**SPINNING | values, integer_active=integer)) == "few_sms"
+
+
+def test_less_than_one_sm_is_not_a_spinning_kernel():
+    assert state_after(in_use(**SPINNING | {"sm_active": 0.00268})) == "busy"
+
+
 def test_counters_stuck_at_zero_are_missing_not_idle():
     account = book(Ledger(), [in_use(**IDLE | {"utilization": 0.99})], ticks=10)
     assert account.state.name == "busy"

@@ -78,14 +78,15 @@ def _spins(mean: Activity, kernel: float, limits: Thresholds) -> bool:
     return (
         kernel >= limits.steady_kernel
         and None not in needed
-        and bool(mean.sm_active)
+        and (mean.sm_active or 0.0) >= limits.stalled_sms * kernel
         and not _may_be_copies(mean, limits)
         and not _does_real_work(mean, limits)
     )
 
 
 def _does_real_work(mean: Activity, limits: Thresholds) -> bool:
-    # Math is taken per active SM, so that one SM at work counts as much as all of them.
+    # Math is taken per active SM, so that one SM at work counts as much as all of them. A graph of
+    # tiny kernels shows under 1%, and a spinning kernel exactly none.
     active = mean.sm_active or 0.0
     return (
         max(mean.tensor_active or 0.0, mean.plain_math or 0.0) > limits.stalled_math * active

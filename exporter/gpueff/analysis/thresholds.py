@@ -32,8 +32,9 @@ class Thresholds:
     full_kernels: float = _limit(0.7, "SM active ÷ kernel time from which kernels fill the chip.")
     few_sms: float = _limit(0.6, "SM active ÷ kernel time below which most of the chip is empty.")
     stalled_math: float = _limit(
-        0.02, "A stalled kernel's tensor and floating-point activity ÷ SM active is below this."
+        0.001, "A stalled kernel's tensor and floating-point activity ÷ SM active is below this."
     )
+    stalled_sms: float = _limit(0.004, "It never leaves its SMs: this is just under one of them.")
     stalled_integer: float = _limit(
         0.3, "Its integer activity ÷ SM active is below this: polling takes a little."
     )
