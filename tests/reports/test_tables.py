@@ -106,6 +106,15 @@ def test_skipped_lines_are_counted_and_shown(tmp_path):
     assert "'5 W'" in log["skipped_examples"][1]["reason"]
 
 
+def test_columns_name_only_the_headings_that_are_not_known(tmp_path):
+    def kernel(header, columns):
+        return one(tmp_path, ["0,70,900"], header, columns=columns)["kernel"]
+
+    assert kernel("index,load,mem_used", "index,utilization.gpu,memory.used") == 0.7
+    assert kernel("index,fan.speed,mem_used", "index,utilization.gpu,power.draw") is None
+    assert kernel("fan.speed,gpu_util,mem_used", "utilization.gpu,pstate,memory.used") == 0.7
+
+
 def test_columns_may_change_within_a_file(tmp_path):
     gpu = one(tmp_path, ["0, 20", "utilization.gpu, index", "60, 0"], "index, utilization.gpu")
     assert (gpu["kernel"], gpu["seconds"]) == (0.4, 2)

@@ -40,7 +40,7 @@ _OPTIONS = (
     click.option("--model", metavar="NAME", help="The GPU model, if a log lacks it."),
     click.option(
         "--columns", metavar="NAMES",
-        help="The columns of a log that has no header, as they were typed.",
+        help="The columns of a log without a known header, as they were typed.",
     ),
     click.option(
         "--interval", metavar="DURATION",

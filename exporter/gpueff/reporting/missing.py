@@ -16,7 +16,12 @@ _PROFILED = ("sm_active", "tensor_active", "dram_active")
 
 # By format: how to add used memory, kernel time, and the profiling counters.
 _HOW = {
-    QUERY: ("Add memory.used to --query-gpu.", "Add utilization.gpu to --query-gpu.", ""),
+    QUERY: (
+        "Add memory.used to --query-gpu.",
+        "Add utilization.gpu to --query-gpu; if it is there under another heading, name all "
+        "columns with --columns.",
+        "",
+    ),
     SMI_DMON: ("Add m to dmon's -s.", "Add u to dmon's -s.", ""),
     DCGMI: ("Add field 252 to -e.", "Add field 1001 or 203 to -e.", f"Log with: {_DCGMI}"),
     saved_pages.FORMAT: (

@@ -89,6 +89,19 @@ def given_header(text: str) -> Header:
     return header
 
 
+def completed(header: Header, given: Header) -> Header:
+    """A script's own header, with what --columns says of the headings that gpueff does not know."""
+    if header.format != given.format or len(header.columns) != len(given.columns):
+        return header
+    pairs = list(zip(header.columns, given.columns, strict=True))
+    # The option may be meant for another of the files.
+    if any(own and told and own.kind != told.kind for own, told in pairs):
+        return header
+    kinds = {column.kind for column in header.columns if column}
+    merged = (own or (told if told and told.kind not in kinds else None) for own, told in pairs)
+    return header._replace(columns=tuple(merged))
+
+
 def _dcgmi(names: Sequence[str], *, entities: bool = True) -> Header | None:
     entity = (Column(columns.ENTITY),) * entities
     fields = map(columns.dcgmi_column, names)

@@ -11,6 +11,7 @@ from gpueff.formats.rounds import LogFacts, Numbers
 from gpueff.formats.stamps import PREFIX
 from gpueff.formats.tables.headers import (
     Header,
+    completed,
     delimiter_of,
     given_header,
     is_units_line,
@@ -99,6 +100,7 @@ class RowReader:
             self._date = prefix["stamp"] if prefix else self._date
             return None
         if header := parse_header(bare):
+            header = completed(header, self._given) if self._given else header
             self._waiting = None if header.delimiter != "" else header
             if self._waiting is None:
                 self._start(self._layout(header), self._date)
