@@ -10,6 +10,8 @@ WORK = {"engine_active": 0.9, "sm_active": 0.8, "tensor_active": 0.5}
 
 
 class Fixed:
+    lag_seconds = 70.0
+
     def __init__(self, *readings):
         self.readings = readings
 
@@ -36,7 +38,8 @@ def test_only_missing_signals_are_filled():
     source = merged(Fixed(own), Fixed(other))
     (reading,) = source.read()
     device = CARD._replace(source="nvml+dcgm")
-    assert reading == own._replace(device=device, power_watts=99, health=other.health, **WORK)
+    added = {"power_watts": 99, "health": other.health, **WORK}
+    assert reading == own._replace(device=device, deferred=None, **added)
     assert source.read()[0].health is reading.health
 
 
@@ -53,12 +56,12 @@ def test_a_mean_from_before_the_job_ended_is_not_booked_on_an_empty_gpu():
     assert merged(Fixed(empty), Fixed(Reading(THEIRS, **WORK))).read()[0].sm_active is None
 
 
-def test_zeros_from_before_the_job_began_are_not_stuck_counters():
+def test_late_zeros_are_not_stuck_counters():
     busy = Fixed(Reading(CARD, utilization=0.99, processes=RUNNING))
     zeros = Reading(THEIRS, utilization=0.0, engine_active=0.0)
     (lagging,) = merged(busy, Fixed(zeros)).read()
     (stuck,) = merged(busy, Fixed(zeros._replace(utilization=0.99))).read()
-    assert (lagging.engine_active, lagging.profiling_stuck) == (None, False)
+    assert not lagging.profiling_stuck
     assert stuck.profiling_stuck
 
 
@@ -92,6 +95,12 @@ def test_an_instance_of_an_earlier_slicing_lends_nothing():
     stale = _sliced(THEIRS, {1: "4g.20gb", 7: "1g.5gb", 8: "1g.5gb"}, sm_active=0.8)
     found = {r.device.mig: r.sm_active for r in merged(nvml, stale).read()}
     assert found == {None: None, 1: None, 7: 0.8}
+
+
+def test_an_instance_whose_processes_are_hidden_is_not_empty():
+    nvml = _sliced(CARD, {7: "1g.5gb"}, memory_used_bytes=4e9)
+    nvml.readings = [reading._replace(processes=()) for reading in nvml.readings]
+    assert merged(nvml, _sliced(THEIRS, {7: "1g.5gb"}, **WORK)).read()[1].sm_active == 0.8
 
 
 def test_instances_that_nvml_may_not_list_come_from_dcgm():

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from gpueff.model import PROFILING_FIELDS, Device, DeviceKey, Health, Reading, Status
 from gpueff.sources.base import Source
+from gpueff.sources.lag import Lag
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +29,9 @@ _ADVICE_TICKS = 30
 
 
 class DcgmSource(Source, Protocol):
+    # How far back one of its means may reach.
+    lag_seconds: float
+
     def expect(self, uuids: frozenset[str]) -> None:
         """Be told this node's cards, so as to report an answer that has none of them."""
 
@@ -43,8 +48,14 @@ class Backer(NamedTuple):
 class MergedSource:
     """The first source that lists cards says which ones this node has; the others add signals."""
 
-    def __init__(self, nvml: Source | None, backers: Sequence[Backer]) -> None:
-        self._nvml, self._backers = nvml, backers
+    def __init__(
+        self,
+        nvml: Source | None,
+        backers: Sequence[Backer],
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._nvml, self._backers, self._clock = nvml, backers, clock
+        self._lags: list[dict[DeviceKey, Lag]] = [{} for _ in backers]
         # The position of the best source that has listed cards, and its devices.
         self._authority = len(backers)
         self._known: dict[DeviceKey, Device] = {}
@@ -61,7 +72,7 @@ class MergedSource:
         merged: Sequence[Reading] = ()
         for position, layer in enumerate(layers):
             if merged:
-                merged = self._fill(merged, {r.device.key: r for r in layer if r.up})
+                merged = self._fill(merged, {r.device.key: r for r in layer if r.up}, position - 1)
             elif layer:
                 merged = self._base(position, layer)
         if self._ticks % _ADVICE_TICKS == 3:
@@ -113,24 +124,30 @@ class MergedSource:
         return reading._replace(device=device)
 
     def _fill(
-        self, readings: Sequence[Reading], others: Mapping[DeviceKey, Reading]
+        self, readings: Sequence[Reading], others: Mapping[DeviceKey, Reading], backer: int
     ) -> Sequence[Reading]:
-        keys = {reading.device.key for reading in readings}
+        known, seconds = self._lags[backer], self._backers[backer].source.lag_seconds
+        lags = {r.device.key: known.get(r.device.key) or Lag(seconds) for r in readings}
+        self._lags[backer], now = lags, self._clock()
         filled = []
         for reading in readings:
             device, other = reading.device, others.get(reading.device.key)
+            lag = lags[device.key]
+            if reading.up:
+                lag.follow(reading, other, now)
             if other is None or not reading.up or not _same_shape(device, other.device):
                 filled.append(reading)
             elif device.partitioned and reading.processes is None:
                 # Without privileges NVML hides instances, which the host engine sees.
-                filled.append(self._complete(reading, other)._replace(processes=other.processes))
-                hidden = (r for k, r in others.items() if k[0] == device.uuid and k not in keys)
+                card = self._complete(reading, other, lag)
+                filled.append(card._replace(processes=other.processes))
+                hidden = (r for k, r in others.items() if k[0] == device.uuid and k not in lags)
                 filled += [_as_instance_of(device, each) for each in hidden]
             else:
-                filled.append(self._complete(reading, other))
+                filled.append(self._complete(reading, other, lag))
         return filled
 
-    def _complete(self, reading: Reading, other: Reading) -> Reading:
+    def _complete(self, reading: Reading, other: Reading, lag: Lag) -> Reading:
         device = reading.device
         added = _missing(reading, other, _POINT_FIELDS)
         health = self._merged_health(device.key, reading.health, other.health)
@@ -141,8 +158,7 @@ class MergedSource:
             return reading
         device = device._replace(source=f"{device.source}+{other.device.source}")
         plain = reading._replace(device=device, health=health, **added)
-        profiled = plain._replace(**profiling)
-        return plain if _lags(profiled, other) else profiled
+        return lag.add(plain, other, profiling) if profiling else plain
 
     def _merged_health(self, key: DeviceKey, own: Health, other: Health) -> Health:
         """The same object for as long as nothing is read anew: the ledger goes by that."""
@@ -187,12 +203,3 @@ def _same_shape(one: Device, other: Device) -> bool:
         return False
     sizes = [device.mig_profile.partition("g.")[0].rpartition(".")[2] for device in (one, other)]
     return not all(sizes) or sizes[0] == sizes[1]
-
-
-def _lags(merged: Reading, slower: Reading) -> bool:
-    """Whether the slower source still tells of the time before a job began, or before it ended."""
-    if merged.processes == () and not merged.device.partitioned and not merged.utilization:
-        means = (merged.engine_active, merged.sm_active, merged.tensor_active, merged.dram_active)
-        return any(mean is not None and mean >= 0.005 for mean in means)
-    # Counters that are really stuck contradict their own source's utilization too.
-    return merged.profiling_stuck and slower.utilization is not None and not slower.profiling_stuck

@@ -33,6 +33,7 @@ class LibrarySource:
         target = Target.parse(address)
         self.host = target.host
         period = max(SHORTEST_PERIOD, interval)
+        self.lag_seconds = 3 * period
         plain = ((_QUICK, period), (_SLOW, max(period, _SLOW_SECONDS)))
         self._cards: frozenset[str] = frozenset()
         self._session = Session(target, Plan(period, _PROFILING, plain))

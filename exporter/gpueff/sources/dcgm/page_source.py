@@ -17,8 +17,9 @@ from gpueff.sources.dcgm.xids import XidEvents
 
 log = logging.getLogger(__name__)
 
-# Ten of dcgm-exporter's default periods. A GPU that is powered always uses energy.
-FROZEN_SECONDS = 300.0
+_DEFAULT_PERIOD = 30.0
+# A GPU that is powered always uses energy.
+FROZEN_SECONDS = 10 * _DEFAULT_PERIOD
 _ENERGY = 156
 # `stalled` says that a kernel does nothing at all, so every pipe and link has to be seen.
 _WANTED = {
@@ -61,6 +62,7 @@ class PageSource:
         timeout = min(10.0, max(2.0, 2 * interval))
         self._download = Download(url, timeout)
         self.host = self._download.host
+        self.lag_seconds = 2 * (_DEFAULT_PERIOD + interval)
         self._node_name, self._holder_grace = node_name, holder_grace
         # The cards of this node: those that NVML lists, else those of the first page.
         self._cards: frozenset[str] = frozenset()
