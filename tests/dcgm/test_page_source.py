@@ -4,6 +4,7 @@ import base64
 
 import pytest
 
+from gpueff.errors import InputError
 from gpueff.sources.dcgm import page_source
 from gpueff.sources.dcgm.page_source import PageSource
 from tests.dcgm.helpers import BUSY, gpu_lines
@@ -51,6 +52,10 @@ FAULTS = {
         sends(OK + b"Transfer-Encoding: chunked\r\n\r\nffff\r\n" + PAGE),
         "cut short",
     ),
+    "short of its last chunk": (
+        sends(OK + b"Transfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n" % (len(PAGE), PAGE)),
+        "cut short",
+    ),
     "cut in a number": (sends(OK + b"\r\n" + PAGE[:-2]), "cut short"),
     "html": (sends(OK + b"\r\n<html>\xff\n"), "not metrics"),
     "empty": (sends(OK + b"\r\n"), "is empty"),
@@ -75,6 +80,17 @@ def test_a_bad_page_is_a_counted_error_that_changes_no_value(upstream, source, f
     eventually(lambda: source.status()[0].up and source.read() == good)
 
 
+@pytest.mark.parametrize(
+    "framing",
+    [b"Content-Length: %d\r\n\r\n%s", b"Transfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n"],
+)
+def test_a_whole_page_needs_no_final_newline(upstream, source, framing):
+    page = gpu_lines({"DEV_SM_CLOCK": 705}).encode().rstrip()
+    upstream.misbehave = sends(OK + framing % (len(page), page))
+    eventually(lambda: source.read() and source.read()[0].sm_clock_hertz == 705e6)
+    assert source.status()[0].up
+
+
 def test_frozen_values_are_refused(upstream, source, monkeypatch):
     monkeypatch.setattr(page_source, "FROZEN_SECONDS", 0.0)
     upstream.page += gpu_lines({"DEV_TOTAL_ENERGY_CONSUMPTION": 1000})
@@ -96,6 +112,9 @@ def test_a_password_is_sent_and_never_shown(upstream):
     path, headers = upstream.requests[0]
     assert (path, base64.b64decode(headers["Authorization"][6:])) == ("/metrics", b"me:s@cret")
     assert "cret" not in opened.status()[0].problem
+    with pytest.raises(InputError) as refusal:
+        PageSource(upstream.url.replace("//", "//me:secret/1@"), 0.05)
+    assert "cret" not in str(refusal.value)
 
 
 def test_the_page_alone_gives_states_holders_and_advice_and_then_expires(upstream, serve):

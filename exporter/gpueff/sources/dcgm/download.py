@@ -24,8 +24,11 @@ class Download:
             parts = urlsplit(url)
             self._port, self.host = parts.port, parts.hostname or ""
             self.host.encode("idna")
-        except ValueError as error:
-            raise InputError(f"--dcgm-exporter-url: {error}") from None
+        except ValueError:
+            # The library's message would quote a part of the password.
+            raise InputError(
+                "--dcgm-exporter-url has a bad host or port; percent-encode a password"
+            ) from None
         self._tls, self._seconds = parts.scheme == "https", seconds
         self._path = (parts.path.rstrip("/") or "/metrics") + f"?{parts.query}".rstrip("?")
         if not self.host or not all("!" <= letter <= "~" for letter in self._path):
@@ -76,14 +79,17 @@ def _body(response: http.client.HTTPResponse) -> io.BytesIO:
         raise SourceError(f"the answer is HTTP {response.status}")
     if (response.length or 0) > MOST_BYTES:
         raise SourceError(_TOO_LARGE)
+    announced = response.length is not None or response.chunked
     body, last = io.BytesIO(), b"\n"
     while chunk := response.read(256 * 1024):
         if body.tell() + len(chunk) > MOST_BYTES:
             raise SourceError(_TOO_LARGE)
         body.write(chunk)
         last = chunk
-    # Cut in its last number, 1410 would read as 14.
-    if response.length or not last.endswith(b"\n"):
+    if response.length:
+        raise SourceError(_CUT_SHORT)
+    # Where only the hang-up marks the end, 1410 cut in two would read as 14.
+    if not announced and not last.endswith(b"\n"):
         raise SourceError(f"{_CUT_SHORT}, or is not metrics")
     body.seek(0)
     return body
