@@ -5,8 +5,6 @@ from __future__ import annotations
 import logging
 import math
 from collections.abc import Collection
-from contextlib import suppress
-from typing import Any
 
 import pynvml
 
@@ -22,26 +20,6 @@ log = logging.getLogger(__name__)
 
 # A job that begins just before a reading looks the same once.
 _STUCK_ROUNDS = 3
-_MOST_EVENTS_AT_ONCE = 256
-_HIGHEST_XID = 999
-_NO_INSTANCE = 0xFFFFFFFF
-
-
-class _InstanceXids(XidEvents):
-    def take_with_instances(self) -> list[tuple[int, int | None]] | None:
-        """Each code, with the instance that it befell. None if the driver tells of none."""
-        if self._events is None:
-            return None
-        events: list[Any] = []
-        # An empty queue shows as a time-out.
-        with suppress(pynvml.NVMLError):
-            while len(events) < _MOST_EVENTS_AT_ONCE:
-                events.append(pynvml.nvmlEventSetWait_v2(self._events, 0))
-        return [
-            (event.eventData, None if event.gpuInstanceId == _NO_INSTANCE else event.gpuInstanceId)
-            for event in events
-            if 0 < event.eventData <= _HIGHEST_XID
-        ]
 
 
 class FieldCard:
@@ -51,7 +29,7 @@ class FieldCard:
         self._calls: Calls | None = None
         self._reader = FieldReader()
         self._gpm: dict[Device, GpmFields] = {}
-        self._xids: _InstanceXids | None = None
+        self._xids: XidEvents | None = None
         self._stuck_rounds = 0
 
     @property
@@ -90,7 +68,7 @@ class FieldCard:
             )
         ]
         self.release()
-        self._calls, self._xids = calls, _InstanceXids(calls.handle)
+        self._calls, self._xids = calls, XidEvents(calls.handle)
         return calls
 
     def _read(self, calls: Calls, wanted: Collection[int]) -> dict[DeviceKey, dict[int, Value]]:

@@ -13,6 +13,7 @@ from gpueff.sources.nvml.calls import Calls, count
 _MOST_EVENTS_AT_ONCE = 256
 _MOST_ECC_ERRORS = 2**48
 _HIGHEST_XID = 999
+_NO_INSTANCE = 0xFFFFFFFF
 
 
 def hertz(megahertz: int | None) -> float | None:
@@ -85,13 +86,23 @@ class XidEvents:
             self.release()
 
     def take(self) -> tuple[int, ...]:
-        codes: list[int] = []
+        return tuple(code for code, _ in self.take_with_instances() or ())
+
+    def take_with_instances(self) -> list[tuple[int, int | None]] | None:
+        """Each code, with the MIG instance that it befell. None if the driver tells of none."""
+        if self._events is None:
+            return None
+        events: list[Any] = []
         # An empty queue shows as a time-out.
         with suppress(pynvml.NVMLError):
-            while self._events is not None and len(codes) < _MOST_EVENTS_AT_ONCE:
-                codes.append(pynvml.nvmlEventSetWait_v2(self._events, 0).eventData)
+            while self._events is not None and len(events) < _MOST_EVENTS_AT_ONCE:
+                events.append(pynvml.nvmlEventSetWait_v2(self._events, 0))
         # Each code is a series, so garbage must not make new ones.
-        return tuple(code for code in codes if 0 < code <= _HIGHEST_XID)
+        return [
+            (event.eventData, None if event.gpuInstanceId == _NO_INSTANCE else event.gpuInstanceId)
+            for event in events
+            if 0 < event.eventData <= _HIGHEST_XID
+        ]
 
     def release(self) -> None:
         events, self._events = self._events, None
