@@ -228,3 +228,10 @@ def test_gpus_without_gpm_get_their_profiling_rows_from_libdcgm(nvml, dcgm, stan
     with dcgm.change():
         dcgm.running = False
     assert daemon.wait_for(lambda page: tensor(page) == [0.2]).field("DEV_GPU_TEMP", gpu=0)
+
+
+def test_throttle_time_in_nanoseconds_and_in_seconds(nvml, stand_in, counters):
+    nvml.add_gpu().set(**LOAD)
+    old, new = "DEV_POWER_VIOLATION", "DEV_GPU_POWER_THROTTLE_SECONDS_TOTAL"
+    page = stand_in("-f", counters(old, new)).wait_for(lambda page: page.field(old))
+    assert page.field(new) == pytest.approx(page.field(old) / 1e9, abs=1e-6)

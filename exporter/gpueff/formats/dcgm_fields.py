@@ -136,14 +136,17 @@ _add(235, "DEV_PCIE_MAX_LINK_GEN", "PCIMG", "pcie_max_generation")
 _add(236, "DEV_PCIE_MAX_LINK_WIDTH", "PCIMW", "pcie_max_width")
 _add(237, "DEV_PCIE_LINK_GEN", "PCILG", "pcie_generation")
 _add(238, "DEV_PCIE_LINK_WIDTH", "PCILW", "pcie_width")
-_add(240, "DEV_POWER_VIOLATION power_violation", "PVIOL")
-_add(241, "DEV_THERMAL_VIOLATION thermal_violation", "TVIOL")
-_add(242, "DEV_SYNC_BOOST_VIOLATION sync_boost_violation", "SBVIO")
-_add(243, "DEV_BOARD_LIMIT_VIOLATION board_limit_violation", "BLVIO")
-_add(244, "DEV_LOW_UTIL_VIOLATION low_util_violation", "LUVIO")
-_add(245, "DEV_RELIABILITY_VIOLATION reliability_violation", "RVIOL")
-_add(246, "DEV_TOTAL_APP_CLOCKS_VIOLATION", "TAPCV")
-_add(247, "DEV_TOTAL_BASE_CLOCKS_VIOLATION", "TAPBC")
+for _id, _names, _dmon, _cause in (
+    (240, "DEV_POWER_VIOLATION power_violation", "PVIOL", "POWER"),
+    (241, "DEV_THERMAL_VIOLATION thermal_violation", "TVIOL", "THERMAL"),
+    (242, "DEV_SYNC_BOOST_VIOLATION sync_boost_violation", "SBVIO", "SYNC_BOOST"),
+    (243, "DEV_BOARD_LIMIT_VIOLATION board_limit_violation", "BLVIO", "LIMIT"),
+    (244, "DEV_LOW_UTIL_VIOLATION low_util_violation", "LUVIO", "LOW_UTIL"),
+    (245, "DEV_RELIABILITY_VIOLATION reliability_violation", "RVIOL", "RELIABILITY"),
+    (246, "DEV_TOTAL_APP_CLOCKS_VIOLATION", "TAPCV", "APP"),
+    (247, "DEV_TOTAL_BASE_CLOCKS_VIOLATION", "TAPBC", "BASE"),
+):
+    _add(_id, _names, _dmon, "", 1e-9, f"DEV_GPU_{_cause}_THROTTLE_SECONDS_TOTAL")
 _add(250, "DEV_FB_TOTAL", "FBTTL", "memory_total_bytes", MEBIBYTE, "DEV_FB_CAPACITY_BYTES")
 _add(251, "DEV_FB_FREE fb_free", "FBFRE", "", MEBIBYTE, "DEV_FB_FREE_BYTES")
 _add(252, "DEV_FB_USED fb_used", "FBUSD", "memory_used_bytes", MEBIBYTE, "DEV_FB_USED_BYTES")

@@ -22,10 +22,11 @@ _NOT_AVAILABLE = (0xFFFFFFFF, 0xFFFFFFFFFFFFFFFF)
 _NVLINK_SENT, _NVLINK_RECEIVED = 138, 139
 # By NVML's value type.
 _MEMBERS = ("dVal", "uiVal", "ulVal", "ullVal", "sllVal", "siVal", "usVal")
+# By NVML's number, in DCGM's words.
 _BRANDS = (
     *("Unknown", "Quadro", "Tesla", "NVS", "Grid", "GeForce", "Titan"),
     *("NVIDIA Virtual Applications", "NVIDIA Virtual PC", "NVIDIA Virtual Compute Server"),
-    *("NVIDIA RTX Virtual Workstation", "NVIDIA Cloud Gaming", "Quadro RTX", "NVIDIA RTX"),
+    *("NVIDIA RTX Virtual Workstation", "NVIDIA vGaming", "Quadro RTX", "NVIDIA RTX"),
     *("NVIDIA", "GeForce RTX", "Titan RTX"),
 )
 

@@ -18,6 +18,8 @@ from gpueff.serving.standin.series import Series, SeriesSet
 
 # DCGM's doubles. Every other field is a whole number, rounded down.
 _DOUBLES = frozenset((155, 157, *range(160, 165), 254, *SHARES))
+# And from DCGM 4.7 on: ratios in place of percent, and seconds in place of nanoseconds.
+_TO_FRACTIONS = (0.01, 1e-9)
 _OLD_NAMES = {"pod": "pod_name", "namespace": "pod_namespace", "container": "container_name"}
 # Names that a pod's own label must not take.
 _RESERVED = frozenset(("err_code", "err_msg", "xid", "clock_event", "window_size_in_ms", "hpc_job"))
@@ -103,7 +105,7 @@ def _text(spelling: fields.Spelling, value: float | str | None) -> str:
     field, factor = spelling
     if field.signal and checked(field, value) is None:
         return ""
-    if field.id in _DOUBLES or factor == 0.01:
+    if field.id in _DOUBLES or factor in _TO_FRACTIONS:
         return f"{value * factor:.6f}"
     # Counts of nanoseconds have more digits than a float.
     return str(value if factor == 1 and isinstance(value, int) else math.floor(value * factor))
