@@ -1,11 +1,12 @@
 """The real daemon, through the real binding, on a healthy fake driver."""
 
+import json
 import os
 import subprocess
 
 import pytest
 
-from tests.support import eventually
+from tests.support import eventually, run_gpueff
 
 MIB = 2**20
 PID = os.getpid()
@@ -194,3 +195,11 @@ def test_mig_is_switched_on_re_sliced_and_switched_off_while_running(nvml, serve
     assert page.total("gpueff_capacity_seconds_total") == pytest.approx(ticked)
     eventually(lambda: nvml.counts.gpm_allocs - nvml.counts.gpm_frees <= 3)
     assert nvml.counts.gpm_misuse == 0
+
+
+def test_the_last_ticks_of_a_recording_get_their_kernel_time(nvml, tmp_path):
+    nvml.add_gpu().set(gpu_util=100, gr_active=30, sm_active=25, mem_used_mib=900)
+    recording = tmp_path / "short.jsonl"
+    run_gpueff("record", "-o", recording, "--duration", "2.5", env=nvml.env, check=True)
+    [gpu] = json.loads(run_gpueff("report", recording, "--json").stdout)["gpus"]
+    assert (gpu["kernel"], gpu["state"]) == (pytest.approx(0.3, abs=1e-3), "starved")

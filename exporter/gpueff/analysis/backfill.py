@@ -50,6 +50,11 @@ class Backfill:
             ready.append(self._release())
         return ready
 
+    @property
+    def complete(self) -> bool:
+        """Whether no tick waits for a mean."""
+        return not self._runs
+
     def drain(self) -> list[Tick]:
         """Every tick still held, for when sampling ends."""
         self._runs = {}

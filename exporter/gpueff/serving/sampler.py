@@ -12,8 +12,9 @@ from gpueff.attribution.base import Attributor
 from gpueff.model import Reading, Tick
 from gpueff.sources.base import Source
 
-# Long enough for a pair of GPM samples, so that the first data comes at once.
-_FIRST_TICK_SECONDS = 0.2
+# Just long enough for a pair of GPM samples, so that the first data comes at once.
+_SHORT_TICK_SECONDS = 0.2
+_MOST_CLOSING_TICKS = 3
 # Later than this, a reading no longer speaks for the time since the one before.
 _MOST_LATE_SECONDS = 5.0
 # Every GPU of a large node hanging at once. Longer, the process was paused in mid-read.
@@ -40,18 +41,18 @@ def sample(
     known = roster.complete(source.read())
     claims = attributor.claims(known)
     before = read_at = clock()
-    due = before + min(interval, _FIRST_TICK_SECONDS)
-    while not stop.wait(max(0.0, due - clock())):
+    due = before + min(interval, _SHORT_TICK_SECONDS)
+
+    def take() -> Iterator[Tick]:
+        nonlocal known, claims, before, read_at
         now = clock()
         seconds, before = now - before, now
-        due = max(due + interval, now + interval / 2)
         # Time spent waiting for slow GPUs is no pause: the others' means cover it.
         overslept = now - read_at > interval + _MOST_LATE_SECONDS
         if overslept or seconds > interval + _LONGEST_READ_SECONDS:
             missed = tuple(Reading(r.device, up=False, error="gpueff was paused") for r in known)
-            yield from backfill.push(
-                Tick(time.time() - interval, seconds - interval, missed, claims)
-            )
+            gap = Tick(time.time() - interval, seconds - interval, missed, claims)
+            yield from backfill.push(gap)
             seconds = interval
         readings = source.read()
         read_at = clock()
@@ -59,4 +60,13 @@ def sample(
         known = roster.complete(readings, problem)
         claims = attributor.claims(known)
         yield from backfill.push(Tick(time.time(), seconds, known, claims))
+
+    while not stop.wait(max(0.0, due - clock())):
+        due = max(due + interval, clock() + interval / 2)
+        yield from take()
+    # The last ticks still lack their kernel time. A few short ones bring the mean that has it.
+    for _ in range(_MOST_CLOSING_TICKS):
+        if not backfill.complete:
+            time.sleep(_SHORT_TICK_SECONDS)
+            yield from take()
     yield from backfill.drain()

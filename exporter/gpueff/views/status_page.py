@@ -82,6 +82,7 @@ def _card(gpu: DeviceSummary, history: Sequence[Moment]) -> str:
     seconds = max(0.0, history[-1].time - history[0].time) if history else 0.0
     ago = f"{seconds / 60:.0f} min ago" if seconds >= 120 else f"{seconds:.0f} s ago"
     shared = len(gpu["holders"]) > 1
+    model = escape(gpu["model"].removeprefix("NVIDIA "))
     holders = "".join(_holder(holder, shared) for holder in gpu["holders"])
     findings = "".join(
         f'<p class="notice"><b>{finding["name"]}</b>: {escape(finding["evidence"])} '
@@ -90,7 +91,7 @@ def _card(gpu: DeviceSummary, history: Sequence[Moment]) -> str:
     )
     return (
         f'<article class="card"><div class="row"><h2>{escape(name)} '
-        f'<span class="soft">{escape(gpu["model"].removeprefix("NVIDIA "))}</span></h2>{state_badge(STATES[gpu["state"]])}'
+        f'<span class="soft">{model}</span></h2>{state_badge(STATES[gpu["state"]])}'
         f"</div>{holders or '<div>No holder</div>'}"
         f"{bars(funnel)}{chart(history, ago, 'now') if history else ''}"
         f"<p><b>{escape(gpu['meaning'])}</b> {escape(gpu['evidence'])}</p>"
