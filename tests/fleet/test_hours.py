@@ -124,7 +124,7 @@ def test_a_shared_card_is_one_gpu(report):
     found = report("shared")
     assert found["hours"] == {"a": 2, "b": 2}
     assert found["efficiency"]["sm_active"] == approx(0.9)
-    assert found["named"]["a"]["utilization"]["sm_active"] == approx(0.9)
+    assert found["named"]["a"]["utilization"]["sm_active"] == approx(0.45)
     assert report("shared", by="cluster")["named"]["shared"]["measured_hours"]["kernel"] == 4
 
 

@@ -119,8 +119,6 @@ def _notes(report: FleetReport) -> Iterator[str]:
             f"SM activity was measured for {share:.0%} of the GPU-hours, and its figures speak for "
             "those alone. gpueff doctor on a node says how to get the rest."
         )
-    if any((row["utilization"]["kernel"] or 0.0) > 1.005 for row in holders):
-        yield "Over 100%: on a shared card, a holder used more than the part that it paid for."
     for label in report["by"]:
         if holders and not any(row["labels"][label] for row in holders):
             yield f"No holder has the label {label}."

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from gpueff.fleet.scope import WORKLOAD_COUNTERS, Scope
-from gpueff.serving.catalog import CATALOG, WORKLOAD_LEDGER
+from gpueff.serving.catalog import CATALOG, DEVICE_LEDGER, WORKLOAD_LEDGER
 
 _RowKey = tuple[str, ...]
 # A row of the report, and a card's UUID.
@@ -63,7 +63,8 @@ class Books:
         self.devices, self.holders = Sheet(), Sheet()
         self.rows: dict[_RowKey, Sheet] = defaultdict(Sheet)
         self.cards: set[Card] = set()
-        self._reserved: dict[_Place, float] = defaultdict(float)
+        # By a card's UUID and a signal.
+        self._measured_while_held: dict[tuple[str, str], float] = defaultdict(float)
         self._measured: dict[tuple[_Place, tuple[str, ...]], float] = defaultdict(float)
 
     def add(self, counter: str, labels: Mapping[str, str], card: Card, seconds: float) -> None:
@@ -75,25 +76,26 @@ class Books:
         )
         key = (counter, *(labels.get(name, "") for name in CATALOG[counter].labels))
         self.cards.add(card)
+        # The recording rules know no card, only all the cards of a model.
+        uuid = labels.get("uuid") or card.model
         if counter not in WORKLOAD_COUNTERS:
             self.devices.add(key, amount)
+            if counter == DEVICE_LEDGER.measured and labels.get("reserved") == "true":
+                self._measured_while_held[uuid, key[1]] += seconds
             return
         row = self.scope.row_of(labels, card.model)
-        place = row, labels.get("uuid", "")
         if counter == WORKLOAD_LEDGER.measured:
-            self._measured[place, key] += seconds
-            return
-        if counter == WORKLOAD_LEDGER.reserved:
-            self._reserved[place] += seconds
-        self._charge(row, key, amount)
+            self._measured[(row, uuid), key] += seconds
+        else:
+            self._charge(row, key, amount)
 
     def close(self) -> None:
-        """Books the holders' measured time, but for each card no more than they paid for.
+        """Books the holders' measured time, but for each card no more than it was held.
 
         Each sharer's counter holds its whole time on the card, which a sum would count many times.
         """
-        for (place, key), seconds in self._measured.items():
-            self._charge(place[0], key, Amount(min(seconds, self._reserved[place])))
+        for ((row, uuid), key), seconds in self._measured.items():
+            self._charge(row, key, Amount(min(seconds, self._measured_while_held[uuid, key[1]])))
         self._measured.clear()
 
     def _charge(self, row: _RowKey, key: tuple[str, ...], amount: Amount) -> None:
