@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from hypothesis import HealthCheck
+from hypothesis import HealthCheck, Phase
 from hypothesis import settings as hypothesis_settings
 
 from tests.fakes.nvml import FakeNvml
@@ -13,6 +13,8 @@ hypothesis_settings.register_profile(
     database=None,
     deadline=None,
     max_examples=100,
+    # Shrinking a long history can take minutes.
+    phases=[Phase.explicit, Phase.generate],
     suppress_health_check=list(HealthCheck),
 )
 hypothesis_settings.load_profile("seeded")

@@ -103,6 +103,17 @@ def test_a_new_holder_is_not_judged_on_the_work_of_the_one_before():
     assert account.current[0].seconds.states["idle_with_process"] == 9
 
 
+@pytest.mark.parametrize("claims", [[], [pod("a")]])
+def test_a_pause_that_nothing_proves_to_be_held_is_still_the_jobs(claims):
+    ledger = Ledger()
+    for values in (TRAINING, IDLE, IDLE) * 4:
+        account = book(ledger, [Reading(CARD, **values)], {CARD: claims})
+    [holder] = account.holders.values()
+    assert account.seconds.efficiency("sm_active") == pytest.approx(0.3)
+    assert holder.seconds.states == account.seconds.states
+    assert holder.seconds.allocated == account.seconds.allocated == 4
+
+
 def test_a_scheduled_card_with_nothing_on_it_is_reserved_but_not_allocated():
     account = book(Ledger(), [empty()], {CARD: [pod("a")]}, ticks=5)
     assert account.state.name == "idle_no_process"

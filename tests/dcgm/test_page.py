@@ -192,3 +192,15 @@ def test_any_text_gives_possible_readings_and_conserves_time(lines):
             ledger.book(Tick(0, 1, node.readings, node.claims))
             cards = {reading.device.uuid for reading in node.readings}
             assert sum(a.seconds.capacity for a in ledger.present()) == pytest.approx(len(cards))
+
+
+def test_values_that_fall_are_a_new_rate_or_a_reset_and_never_negative():
+    ledger, rates = Ledger(), []
+    for nvlink, millijoules in ((57, 1000), (21, 1600), (21, 100)):
+        values = {"DEV_NVLINK_BANDWIDTH_TOTAL": nvlink, "DEV_TOTAL_ENERGY_CONSUMPTION": millijoules}
+        page = "# TYPE DCGM_FI_DEV_NVLINK_BANDWIDTH_TOTAL counter\n" + gpu_lines(BUSY | values)
+        [reading] = only_node(page).readings
+        rates.append(reading.nvlink_transmit_bytes_per_second)
+        ledger.book(Tick(0, 1.0, (reading,)))
+    assert rates[0] / rates[1] == pytest.approx(57 / 21)
+    assert ledger.present()[0].health.energy_joules == 3 * 390.5

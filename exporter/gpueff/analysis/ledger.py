@@ -125,11 +125,16 @@ class Ledger:
             allocated = is_allocated(reading, activity, self.limits)
         else:
             activity, allocated = _NOTHING, None
-        if allocated and not claims:
+        in_use = allocated
+        if allocated is None and account.allocated and reading.up:
+            # Where neither memory nor processes are seen, a pause within a window is the job's.
+            recent = max(account.mean.kernel or 0.0, account.mean.sm_active or 0.0)
+            in_use = recent >= self.limits.idle_kernel or None
+        if in_use and not claims:
             # A process that ended during this tick did the work, if there was one just before.
             ended = account.current if _had_processes(account) else ()
             claims = [holder.claim._replace(running=None) for holder in ended] or _NOBODY
-        state = self._judge(account, activity, allocated, claims, tick)
+        state = self._judge(account, activity, in_use, claims, tick)
 
         seconds = tick.seconds * account.share
         booked = account.seconds
@@ -146,7 +151,7 @@ class Ledger:
         booked.book(activity, seconds, 1.0, reserved=True)
         account.current = tuple(self._holder_for(account, claim) for claim in claims)
         divide(account.current, state, tick.seconds, self.limits)
-        _charge_holders(account, activity, seconds, card_watts)
+        _charge_holders(account, activity, seconds, card_watts, allocated=bool(allocated))
 
     def _judge(
         self,
@@ -157,10 +162,6 @@ class Ledger:
         tick: Tick,
     ) -> State:
         up = account.reading.up
-        if allocated is None and account.allocated and up:
-            # Where neither memory nor processes are seen, a pause within a window is the job's.
-            recent = max(account.mean.kernel or 0.0, account.mean.sm_active or 0.0)
-            allocated = recent >= self.limits.idle_kernel or None
         # A job is judged on its own seconds, not on the empty ones or another job's before it.
         if not up or bool(allocated) != bool(account.allocated) or _changed_hands(account, claims):
             account.window.clear()
@@ -208,7 +209,12 @@ def _had_processes(account: Account) -> bool:
 
 
 def _charge_holders(
-    account: Account, activity: Activity, seconds: float, card_watts: float | None
+    account: Account,
+    activity: Activity,
+    seconds: float,
+    card_watts: float | None,
+    *,
+    allocated: bool,
 ) -> None:
     replicas = sum(holder.claim.replicas for holder in account.current)
     working = account.state.group is not states.Group.WASTED and account.state is not states.UNKNOWN
@@ -217,7 +223,7 @@ def _charge_holders(
         booked = holder.seconds
         booked.reserved += seconds * held
         booked.states[holder.state.name] += seconds * held
-        if account.allocated and holder.state is not states.IDLE_NO_PROCESS:
+        if allocated and holder.state is not states.IDLE_NO_PROCESS:
             booked.allocated += seconds * held
         booked.book(activity, seconds, holder.part, reserved=True)
         if card_watts is not None:
