@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from gpueff.config.settings import Settings
-from gpueff.errors import InputError
 from gpueff.model import Claims
 from gpueff.sources.base import Source
 
@@ -23,8 +22,6 @@ class LiveSources(NamedTuple):
 def build_sources(settings: Settings) -> LiveSources:
     if settings.dcgm or settings.dcgm_exporter_url:
         return _with_dcgm(settings)
-    if not settings.nvml:
-        raise InputError("--no-nvml leaves nothing to read: add --dcgm or --dcgm-exporter-url")
     return LiveSources(_nvml(settings, hint_at_dcgm=True))
 
 
