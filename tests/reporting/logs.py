@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from gpueff.formats.logs import open_log
+from gpueff.formats.logs import open_log_in_blocks
 from gpueff.formats.rounds import LogOptions
 from gpueff.reporting.build import ReportScope, build_report
 from gpueff.reporting.selection import parse_bound
@@ -21,7 +21,7 @@ QUERY_HEADER = "timestamp, index, utilization.gpu [%], memory.used [MiB], power.
 def built(path, *, since=None, until=None, scope=None, **options):
     bounds = {"since": parse_bound("--since", since), "until": parse_bound("--until", until)}
     scope = (scope or ReportScope())._replace(**bounds)
-    return build_report(*open_log(str(path), LogOptions(**options)), scope)
+    return build_report(*open_log_in_blocks(str(path), LogOptions(**options)), scope)
 
 
 def report(path, **options):

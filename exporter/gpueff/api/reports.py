@@ -14,7 +14,7 @@ from rich.console import Console
 from gpueff.api.recording import WorkloadClass, check_class
 from gpueff.config.load import load_settings
 from gpueff.config.prices import with_prices
-from gpueff.formats.logs import open_log
+from gpueff.formats.logs import open_log_in_blocks
 from gpueff.formats.rounds import LogOptions
 from gpueff.reporting.build import build_report, scope_for
 from gpueff.reporting.report import LogReport
@@ -94,4 +94,6 @@ def report(
         workload_class=workload_class or "",
     )
     options = LogOptions(columns, model)
-    return Report([build_report(*open_log(os.fspath(p), options), scope) for p in (path, *more)])
+    return Report(
+        [build_report(*open_log_in_blocks(os.fspath(p), options), scope) for p in (path, *more)]
+    )

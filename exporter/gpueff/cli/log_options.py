@@ -16,7 +16,7 @@ from gpueff.config.prices import with_prices
 from gpueff.config.sections import WORKLOAD_CLASSES
 from gpueff.errors import InputError
 from gpueff.formats.lines import STANDARD_INPUT, Progress
-from gpueff.formats.logs import open_log
+from gpueff.formats.logs import open_log_in_blocks
 from gpueff.formats.rounds import LogOptions
 from gpueff.reporting.build import ReportScope, build_report, scope_for
 from gpueff.reporting.report import LogReport
@@ -91,7 +91,7 @@ def read_reports(paths: Sequence[str], given: Mapping[str, Any]) -> list[LogRepo
 
 def read_report(path: str, options: LogOptions, scope: ReportScope) -> LogReport:
     with _progress(path) as progress:
-        return build_report(*open_log(path, options, progress), scope)
+        return build_report(*open_log_in_blocks(path, options, progress), scope)
 
 
 def _interval(text: str | None) -> float | None:

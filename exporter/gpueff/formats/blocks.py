@@ -37,6 +37,7 @@ class Block(NamedTuple):
     """Rounds that have the same devices, fields and holders."""
 
     # For each row: when it ended, how long it is, and the seconds before it that nothing covers.
+    # Times are NaN in a log without any.
     times: Floats
     seconds: Floats
     gaps: Floats
@@ -48,33 +49,72 @@ class Block(NamedTuple):
     claims: Claims = MappingProxyType({})
     sides: Mapping[Side, Floats] = MappingProxyType({})
     host: Mapping[str, Floats] = MappingProxyType({})
+    stream: str = ""
 
     @classmethod
     def of(cls, rounds: Sequence[Round]) -> Block:
         """From rounds that differ only in their numbers."""
         first = rounds[0]
-        clocks = np.array([(each.time or 0.0, each.seconds, each.gap) for each in rounds], float)
+        clocks = np.array([(each.time, each.seconds, each.gap) for each in rounds], float)
         numbers = chain.from_iterable(chain.from_iterable([each.rows for each in rounds]))
         shape = len(rounds), len(first.bases), len(first.fields)
         values = np.fromiter(numbers, float, math.prod(shape)).reshape(shape)
-        fields = tuple(dict.fromkeys(first.fields))
-        if len(fields) < len(first.fields):
-            places = [[p for p, name in enumerate(first.fields) if name == own] for own in fields]
-            values = np.stack([np.fmax.reduce(values[..., own], axis=2) for own in places], axis=2)
+        fields, values = each_once(first.fields, values)
         sides = _by_name([_sides_of(each) for each in rounds])
         host = _by_name([each.host or {} for each in rounds])
         times, seconds, gaps = clocks.T
-        return cls(times, seconds, gaps, fields, first.bases, values, first.claims, sides, host)
+        return cls(
+            times, seconds, gaps, fields, first.bases, values, first.claims, sides, host,
+            first.stream,
+        )  # fmt: skip
+
+    @classmethod
+    def joined(cls, blocks: Sequence[Block]) -> Block:
+        """From blocks that differ only in their numbers."""
+
+        def by_name(columns: Sequence[Mapping[_Name, Floats]]) -> dict[_Name, Floats]:
+            blanks = [np.full(len(block.times), np.nan) for block in blocks]
+            return {
+                name: np.concatenate(
+                    [own.get(name, blank) for own, blank in zip(columns, blanks, strict=True)]
+                )
+                for name in dict.fromkeys(chain.from_iterable(columns))
+            }
+
+        return blocks[0]._replace(
+            times=np.concatenate([block.times for block in blocks]),
+            seconds=np.concatenate([block.seconds for block in blocks]),
+            gaps=np.concatenate([block.gaps for block in blocks]),
+            values=np.concatenate([block.values for block in blocks]),
+            sides=by_name([block.sides for block in blocks]),
+            host=by_name([block.host for block in blocks]),
+        )
+
+    def part(self, rows: slice | Flags) -> Block:
+        return self._replace(
+            times=self.times[rows],
+            seconds=self.seconds[rows],
+            gaps=self.gaps[rows],
+            values=self.values[rows],
+            sides={side: column[rows] for side, column in self.sides.items()},
+            host={name: column[rows] for name, column in self.host.items()},
+        )
 
     def rounds(self) -> Iterator[Round]:
         for start in range(0, len(self.times), _ROWS_AT_ONCE):
-            part = slice(start, start + _ROWS_AT_ONCE)
-            clocks = (column[part].tolist() for column in (self.times, self.seconds, self.gaps))
-            sides = {side: with_nones(column[part]) for side, column in self.sides.items()}
-            rows = zip(*clocks, with_nones(self.values[part], self.fields), strict=True)
+            part = self.part(slice(start, start + _ROWS_AT_ONCE))
+            clocks = map(with_nones, (part.times, part.seconds, part.gaps))
+            sides = {side: with_nones(column) for side, column in part.sides.items()}
+            hosts = {name: with_nones(column) for name, column in part.host.items()}
+            rows = zip(*clocks, with_nones(part.values, self.fields), strict=True)
             for place, (time, seconds, gap, numbers) in enumerate(rows):
-                claims = with_sides(self.claims, {s: own[place] for s, own in sides.items()})
-                yield Round(time, seconds, self.fields, self.bases, numbers, claims, gap=gap)
+                beside = {side: own[place] for side, own in sides.items()}
+                host = {name: own[place] for name, own in hosts.items() if own[place] is not None}
+                yield Round(
+                    time, seconds, self.fields, self.bases, numbers,
+                    with_sides(self.claims, beside), host or None, gap, pressures_of(beside),
+                    self.stream,
+                )  # fmt: skip
 
     def with_holders(self, rename: Callable[[Holder], Holder]) -> Block:
         return self._replace(
@@ -84,6 +124,15 @@ class Block(NamedTuple):
             },
             sides={s._replace(holder=rename(s.holder)): own for s, own in self.sides.items()},
         )
+
+
+def each_once(fields: Sequence[str], values: Floats) -> tuple[tuple[str, ...], Floats]:
+    """Of two fields alike, on the last axis, the greater counts."""
+    distinct = tuple(dict.fromkeys(fields))
+    if len(distinct) < len(fields):
+        places = [[place for place, name in enumerate(fields) if name == own] for own in distinct]
+        values = np.stack([np.fmax.reduce(values[..., own], axis=-1) for own in places], axis=-1)
+    return distinct, values
 
 
 def _sides_of(each: Round) -> dict[Side, float | None]:

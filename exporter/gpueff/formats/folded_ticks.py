@@ -62,7 +62,8 @@ class Folder:
         }
         hosts = {name: with_nones(fold.mean(own)) for name, own in block.host.items()}
         rows = with_nones(_device_means(block, fold, peaks), block.fields)
-        clocks = zip(block.times[fold.last_rows].tolist(), fold.seconds.tolist(), strict=True)
+        times = np.nan_to_num(block.times[fold.last_rows])
+        clocks = zip(times.tolist(), fold.seconds.tolist(), strict=True)
         for place, (time, seconds) in enumerate(clocks):
             readings = tuple(
                 with_numbers(base, dict(zip(block.fields, row, strict=True)))

@@ -16,7 +16,7 @@ from gpueff.formats.mixed_nodes import of_one_node
 from gpueff.formats.pacing import Stamped, pace
 from gpueff.formats.pmon import is_pmon_header, read_pmon
 from gpueff.formats.recording_reader import is_recording_line, read_recording
-from gpueff.formats.rounds import LogFacts, LogOptions, Round
+from gpueff.formats.rounds import LogFacts, LogOptions, Part, Round, as_rounds, first_round
 from gpueff.formats.saved_pages import are_many_dated_pages, is_page_line, read_pages
 from gpueff.formats.screens import is_screen_row, read_screens
 from gpueff.formats.tables.headers import parse_header
@@ -34,6 +34,20 @@ def open_log(
     path: str, options: LogOptions, progress: Progress | None = None
 ) -> tuple[LogFacts, Iterator[Round]]:
     """Nothing is read until the rounds are. They raise InputError, also if there is none."""
+    facts, parts = _open(path, options, progress)
+    return facts, as_rounds(parts)
+
+
+def open_log_in_blocks(
+    path: str, options: LogOptions, progress: Progress | None = None
+) -> tuple[LogFacts, Iterator[Part]]:
+    """The same rounds, but most of a long log's as blocks, which are much faster to read."""
+    return _open(path, options._replace(in_blocks=True), progress)
+
+
+def _open(
+    path: str, options: LogOptions, progress: Progress | None
+) -> tuple[LogFacts, Iterator[Part]]:
     facts = LogFacts("standard input" if path == STANDARD_INPUT else path)
     rounds = _rounds(path, options, facts, progress)
     return facts, _with_model(rounds, options.model, facts) if options.model else rounds
@@ -41,7 +55,7 @@ def open_log(
 
 def _rounds(
     path: str, options: LogOptions, facts: LogFacts, progress: Progress | None
-) -> Iterator[Round]:
+) -> Iterator[Part]:
     pieces = read_text(path, facts, progress)
     start = next(pieces)
     pieces = chain([start], pieces)
@@ -59,17 +73,20 @@ def _rounds(
 
 def _of_lines(
     options: LogOptions, rest: Iterator[str], facts: LogFacts, *, may_be_labelled: bool = False
-) -> Iterator[Round]:
+) -> Iterator[Part]:
     head, size = [], 0
     for line in islice(rest, _HEAD_LINES):
         head.append(line)
         if (size := size + len(line)) > _HEAD_CHARACTERS:
             break
     lines, top = _in_step(head, rest, facts), head[:_SNIFFED_LINES]
+    rounds: Iterator[Part]
     if any(map(is_recording_line, top)):
         rounds = read_recording(lines, facts)
     elif may_be_labelled and is_labelled(top):
-        rounds = read_labelled(lines, partial(_of_lines, options), facts)
+        rounds = read_labelled(
+            lines, lambda own, its: as_rounds(_of_lines(options, own, its)), facts
+        )
     elif header := find_export_header(top):
         rounds = _csv_export(lines, header, options, facts)
     elif any(map(is_page_line, top)):
@@ -93,15 +110,16 @@ def _of_lines(
     yield from rounds
 
 
-def _like_days(first: Round) -> bool:
+def _like_days(part: Part) -> bool:
     """Between the years 2009 and 2064, and too close together to be seconds."""
+    first = first_round(part)
     return 40_000 < (first.time or 0.0) < 60_000 and first.seconds < 0.005
 
 
 # Only series are worth the time that numpy takes to load.
 def _csv_export(
     lines: Iterable[str], header: ExportHeader, options: LogOptions, facts: LogFacts
-) -> Iterator[Round]:
+) -> Iterator[Part]:
     from gpueff.formats.exports.collection import series_rounds
     from gpueff.formats.exports.csv_series import read_csv_series
 
@@ -109,7 +127,7 @@ def _csv_export(
     return series_rounds(read_csv_series(lines, header, options, facts), options, facts)
 
 
-def _many_pages(lines: Iterable[str], options: LogOptions, facts: LogFacts) -> Iterator[Round]:
+def _many_pages(lines: Iterable[str], options: LogOptions, facts: LogFacts) -> Iterator[Part]:
     from gpueff.formats.exports.collection import series_rounds
     from gpueff.formats.exports.page_series import read_page_series
 
@@ -117,7 +135,7 @@ def _many_pages(lines: Iterable[str], options: LogOptions, facts: LogFacts) -> I
     return series_rounds(read_page_series(lines, facts), options, facts)
 
 
-def _query_json(pieces: Iterable[str], options: LogOptions, facts: LogFacts) -> Iterator[Round]:
+def _query_json(pieces: Iterable[str], options: LogOptions, facts: LogFacts) -> Iterator[Part]:
     from gpueff.formats.exports.collection import series_rounds
     from gpueff.formats.exports.query_json import read_query_json
 
@@ -158,7 +176,7 @@ def _in_step(head: list[str], rest: Iterator[str], facts: LogFacts) -> Iterable[
     return chain(head[:-1], last())
 
 
-def _with_model(rounds: Iterable[Round], model: str, facts: LogFacts) -> Iterator[Round]:
+def _with_model(rounds: Iterable[Part], model: str, facts: LogFacts) -> Iterator[Part]:
     bases: tuple[Reading, ...] = ()
     named = bases
     for each in rounds:
@@ -170,7 +188,7 @@ def _with_model(rounds: Iterable[Round], model: str, facts: LogFacts) -> Iterato
             )
             if any(base.device.model != model for base in named):
                 facts.note("The log names its GPUs' model, so --model is not used for them.")
-        yield Round(each.time, each.seconds, each.fields, named, *each[4:])
+        yield each._replace(bases=named)
 
 
 def _whole(base: Reading) -> str:

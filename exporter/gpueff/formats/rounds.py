@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 from gpueff.model import Claims, Health, Pressures, Reading, Tick
 
+if TYPE_CHECKING:
+    from gpueff.formats.blocks import Block
+
+# A long log comes mostly in blocks. Ask whether a part is a Round: Block needs numpy, which only
+# a long log is worth the time to load.
+Part: TypeAlias = "Round | Block"
 Numbers = Sequence[float | None]
 Host = Mapping[str, float] | None
 # What a log's times are: full dates, times of day, or seconds from some start.
@@ -45,6 +51,18 @@ class Round(NamedTuple):
         return Tick(self.time or 0.0, self.seconds, tuple(readings), self.claims, self.pressures)
 
 
+def as_rounds(parts: Iterable[Part]) -> Iterator[Round]:
+    for part in parts:
+        if isinstance(part, Round):
+            yield part
+        else:
+            yield from part.rounds()
+
+
+def first_round(part: Part) -> Round:
+    return part if isinstance(part, Round) else next(part.part(slice(1)).rounds())
+
+
 def fill(base: Reading, fields: Sequence[str], numbers: Numbers) -> Reading:
     """The reading with those numbers in those fields."""
     known: dict[str, float] = {}
@@ -73,6 +91,8 @@ class LogOptions(NamedTuple):
     model: str = ""
     interval: float | None = None
     gpu_count: int | None = None
+    # Whether lines that are all alike may be read together, as a Block.
+    in_blocks: bool = False
 
 
 class Skipped(NamedTuple):

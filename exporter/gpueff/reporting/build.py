@@ -16,7 +16,7 @@ from gpueff.analysis.utilization import SIGNALS
 from gpueff.config.prices import device_price
 from gpueff.config.settings import Settings
 from gpueff.errors import InputError
-from gpueff.formats.rounds import LogFacts, Round
+from gpueff.formats.rounds import LogFacts, Part, Round, as_rounds
 from gpueff.formats.tables.headers import DCGMI
 from gpueff.model import UNATTRIBUTED, Device, DeviceKey
 from gpueff.reporting.coalesce import FULL_RESOLUTION_ROWS, Coalescer
@@ -66,20 +66,22 @@ def scope_for(settings: Settings) -> ReportScope:
     )
 
 
-def build_report(facts: LogFacts, rounds: Iterable[Round], scope: ReportScope) -> LogReport:
+def build_report(facts: LogFacts, rounds: Iterable[Part], scope: ReportScope) -> LogReport:
     selection, fields, host = Selection(scope.since, scope.until), set[str](), Means()
     command = CommandWatch(scope.limits)
 
-    def watched() -> Iterator[Round]:
+    def watched() -> Iterator[Part]:
         seen = None
         for each in selection.select(command.watch(rounds, facts), facts):
             if each.fields is not seen:
                 fields.update(seen := each.fields)
-            if each.host:
+            if not isinstance(each, Round):
+                host.add_columns(each.seconds, each.host)
+            elif each.host:
                 host.add(each.seconds, each.host.items())
             yield each
 
-    histories = _book(watched(), facts, scope)
+    histories = _book(as_rounds(watched()), facts, scope)
     chosen = [t for t in histories if not scope.gpus or t.account.device.index in scope.gpus]
     absent = set(scope.gpus) - {history.account.device.index for history in histories}
     if absent:

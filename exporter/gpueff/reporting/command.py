@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from gpueff.analysis.thresholds import Thresholds
 from gpueff.analysis.utilization import activity_of, is_allocated
 from gpueff.formats import recording
-from gpueff.formats.rounds import LogFacts, Round
+from gpueff.formats.rounds import LogFacts, Part, first_round
 from gpueff.model import UNATTRIBUTED, Claims, DeviceKey, Holder, Reading, Tick
 
 # Without the class, which --class may change.
@@ -36,11 +36,11 @@ class CommandWatch:
         self._first_pids: dict[DeviceKey, set[int]] | None = None
         self._claims: Claims | None = None
 
-    def watch(self, rounds: Iterable[Round], facts: LogFacts) -> Iterator[Round]:
+    def watch(self, rounds: Iterable[Part], facts: LogFacts) -> Iterator[Part]:
         for each in rounds:
             # Other logs have no command, and their rounds are many.
             if facts.format == recording.FORMAT and each.claims is not self._claims:
-                self.see(each.tick())
+                self.see(first_round(each).tick())
             yield each
 
     def see(self, tick: Tick) -> None:

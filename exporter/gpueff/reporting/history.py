@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from gpueff.analysis.accounts import Account, Finding, HolderAccount
 from gpueff.analysis.states import STALLED, STARVED, UNKNOWN, State
 from gpueff.analysis.utilization import Activity, sample_misses_work
 from gpueff.model import Holder, Reading
 from gpueff.reporting.totals import Timeline
+
+if TYPE_CHECKING:
+    from gpueff.formats.blocks import Floats
 
 
 class Means:
@@ -26,6 +30,13 @@ class Means:
                 entry = sums.get(name) or sums.setdefault(name, [0.0, 0.0])
                 entry[0] += value * seconds
                 entry[1] += seconds
+
+    def add_columns(self, seconds: Floats, columns: Mapping[str, Floats]) -> None:
+        for name, column in columns.items():
+            # Only NaN differs from itself.
+            weights = seconds[known := column == column]
+            if total := float(weights.sum()):
+                self.add(total, [(name, float(column[known] @ weights) / total)])
 
     def result(self) -> dict[str, float]:
         return {name: total / seconds for name, (total, seconds) in self._sums.items()}

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gpueff.errors import InputError
-from gpueff.formats.rounds import LogFacts, Round
+from gpueff.formats.rounds import LogFacts, Part, Round, first_round
 from gpueff.formats.stamps import DAY_SECONDS, Stamp, show_time
 from gpueff.times import parse_time
+
+if TYPE_CHECKING:
+    from gpueff.formats.blocks import Block
 
 _INFINITY = float("inf")
 _NOTICEABLE_GAPS = 0.02
@@ -33,32 +36,24 @@ class Selection:
         self.start: float | None = None
         self.end: float | None = None
         self.seconds = self.gap_seconds = 0.0
+        self._low, self._high = -_INFINITY, _INFINITY
+        self._last: float | None = None
+        # In the present stream: all of its time so far, and what was passed on.
+        self._position = self._seconds = self._gaps = 0.0
 
-    def select(self, rounds: Iterable[Round], facts: LogFacts) -> Iterator[Round]:
-        low = high = first = last = stream = None
-        position = seconds = gap_seconds = 0.0
+    def select(self, rounds: Iterable[Part], facts: LogFacts) -> Iterator[Part]:
+        first = stream = None
         for each in rounds:
-            if low is None or high is None:
-                first = each.time
-                low = _resolve(self._since, first, -_INFINITY, facts)
-                high = _resolve(self._until, first, _INFINITY, facts, low)
+            if stream is None:
+                first = first_round(each).time
+                self._low = _resolve(self._since, first, -_INFINITY, facts)
+                self._high = _resolve(self._until, first, _INFINITY, facts, self._low)
             if each.stream != stream:
                 # The nodes of one log ran side by side, so the longest gives its length.
-                stream, position, seconds, gap_seconds = each.stream, 0.0, 0.0, 0.0
-            last = each.time
-            middle = position + each.gap + each.seconds / 2
-            position += each.gap + each.seconds
-            begun = _place(self._since, each, middle) >= low
-            if begun and _place(self._until, each, middle) <= high:
-                if seconds:
-                    gap_seconds += each.gap
-                elif each.time is not None:
-                    self.start = each.time if self.start is None else min(self.start, each.time)
-                seconds += each.seconds
-                if seconds >= self.seconds:
-                    self.seconds, self.end = seconds, each.time
-                if gap_seconds > self.gap_seconds:
-                    self.gap_seconds = gap_seconds
+                stream, self._position, self._seconds, self._gaps = each.stream, 0.0, 0.0, 0.0
+            if not isinstance(each, Round):
+                yield from self._of_block(each)
+            elif self._passes(each.time, each.seconds, each.gap):
                 yield each
         if (share := self.gap_seconds / (self.gap_seconds + self.seconds or 1)) > _NOTICEABLE_GAPS:
             facts.note(
@@ -66,18 +61,55 @@ class Selection:
                 "That time is left out of every figure."
             )
         if not self.seconds:
-            covered = f"is {position:.0f} s long"
-            if facts.clock and first is not None and last is not None:
+            covered = f"is {self._position:.0f} s long"
+            if facts.clock and first is not None and self._last is not None:
                 covered = "runs from {} to {}".format(
-                    *(show_time(time, facts.clock) for time in (first, last))
+                    *(show_time(time, facts.clock) for time in (first, self._last))
                 )
             bounded = self._since or self._until
             what = "no row lies between --since and --until" if bounded else "no time is covered"
             raise InputError(f"{facts.name}: {what}; the log {covered}")
 
+    def _of_block(self, block: Block) -> Iterator[Block]:
+        from gpueff.formats.blocks import changes, spans, with_nones
 
-def _place(bound: Bound | None, each: Round, middle: float) -> float:
-    return middle if bound is None or bound.stamp.clock == "relative" else each.time or 0.0
+        ends = self._position + (block.gaps + block.seconds).cumsum()
+        within = self._within(block.times, ends - block.seconds / 2)
+        for start, end in spans(changes(within)):
+            # The first row may start the selection. The others count like one long row.
+            for rows in (slice(start, start + 1), slice(start + 1, end))[: end - start]:
+                (time,) = with_nones(block.times[rows][-1:])
+                seconds, gaps = float(block.seconds[rows].sum()), float(block.gaps[rows].sum())
+                self._count(time, seconds, gaps, within=within[start])
+            if within[start]:
+                yield block.part(slice(start, end))
+
+    def _passes(self, time: float | None, seconds: float, gap: float) -> bool:
+        within: bool = self._within(time or 0.0, self._position + gap + seconds / 2)
+        self._count(time, seconds, gap, within=within)
+        return within
+
+    def _within(self, time: Any, middle: Any) -> Any:
+        """For one row, or for arrays of them."""
+        since, until = (
+            middle if bound is None or bound.stamp.clock == "relative" else time
+            for bound in (self._since, self._until)
+        )
+        return (since >= self._low) & (until <= self._high)
+
+    def _count(self, time: float | None, seconds: float, gap: float, *, within: bool) -> None:
+        self._last = time
+        self._position += gap + seconds
+        if not within:
+            return
+        if self._seconds:
+            self._gaps += gap
+        elif time is not None:
+            self.start = time if self.start is None else min(self.start, time)
+        self._seconds += seconds
+        if self._seconds >= self.seconds:
+            self.seconds, self.end = self._seconds, time
+        self.gap_seconds = max(self.gap_seconds, self._gaps)
 
 
 def _resolve(

@@ -8,13 +8,13 @@ from itertools import pairwise
 import numpy as np
 
 from gpueff.errors import InputError
-from gpueff.formats.blocks import Floats
+from gpueff.formats.blocks import Block, Floats
 from gpueff.formats.dcgm_fields import FIELDS, SPELLINGS
 from gpueff.formats.dcgm_page import device_of
 from gpueff.formats.dcgm_series import METRIC_NAMES, Series, SeriesReader
 from gpueff.formats.exports.names import NAME, completed, given_signal, signal_column
 from gpueff.formats.pacing import assumed_seconds
-from gpueff.formats.rounds import LogFacts, LogOptions, Round
+from gpueff.formats.rounds import LogFacts, LogOptions
 from gpueff.formats.stamps import DAY_SECONDS
 from gpueff.formats.tables.cells import SURELY_PERCENT
 from gpueff.formats.tables.units import PERCENT
@@ -23,7 +23,7 @@ from gpueff.signals import DECLARED
 _SAMPLES_AT_ONCE, _FEWEST_ROWS = 200_000, 100
 
 
-def series_rounds(found: Iterable[Series], options: LogOptions, facts: LogFacts) -> Iterator[Round]:
+def series_rounds(found: Iterable[Series], options: LogOptions, facts: LogFacts) -> Iterator[Block]:
     """An export may be in any order, so all of it is held: 8 to 16 bytes for each sample."""
     series = _in_dcgms_terms(_joined(_usable(found, options, facts), facts), facts)
     longest = max((each.times for each in series), key=len)
@@ -39,7 +39,7 @@ def series_rounds(found: Iterable[Series], options: LogOptions, facts: LogFacts)
             parts.append(Series(labels, times[part], values[part]))
         for block in reader.together(parts, lone_seconds):
             facts.segments += int(np.count_nonzero(block.gaps > 0))
-            yield from block.rounds()
+            yield block
 
 
 def _between(times: Floats, rows: int) -> list[float]:
