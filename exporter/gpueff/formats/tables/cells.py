@@ -58,6 +58,15 @@ class Cells(dict[str, float | None]):
         percent = self._column.kind == "utilization" and self._column.scale == PERCENT
         return percent and self.has_fractions and self.greatest <= 1
 
+    def possible(self, cell: str) -> float | None:
+        """Like a look-up, but an impossible value raises ValueError and is not counted."""
+        counts = self._facts.impossible_values, self.like_percent
+        value = self[cell]
+        if self._facts.impossible_values > counts[0]:
+            self._facts.impossible_values, self.like_percent = counts
+            raise ValueError(f"{cell[:30]!r} is impossible")
+        return value
+
     def __missing__(self, cell: str) -> float | None:
         value: float | None
         try:
