@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import pairwise
+from typing import IO, NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,10 @@ from gpueff.errors import InputError
 from gpueff.formats.blocks import Block, Floats
 from gpueff.formats.dcgm_fields import FIELDS, SPELLINGS
 from gpueff.formats.dcgm_page import device_of
+from gpueff.formats.dcgm_page_holders import Labels
 from gpueff.formats.dcgm_series import METRIC_NAMES, Series, SeriesReader
 from gpueff.formats.exports.names import NAME, completed, given_signal, signal_column
+from gpueff.formats.exports.spool import Stored, spool, store
 from gpueff.formats.pacing import assumed_seconds
 from gpueff.formats.rounds import LogFacts, LogOptions
 from gpueff.formats.stamps import DAY_SECONDS
@@ -23,20 +25,36 @@ from gpueff.signals import DECLARED
 _SAMPLES_AT_ONCE, _FEWEST_ROWS = 200_000, 100
 
 
+class _Kept(NamedTuple):
+    """A series in the temporary file."""
+
+    labels: Labels
+    times: Stored
+    values: Stored
+    # By which its values come to be in the unit of its name.
+    factor: float = 1.0
+
+
 def series_rounds(found: Iterable[Series], options: LogOptions, facts: LogFacts) -> Iterator[Block]:
-    """An export may be in any order, so all of it is held: 8 to 16 bytes for each sample."""
-    series = _in_dcgms_terms(_joined(_usable(found, options, facts), facts), facts)
-    longest = max((each.times for each in series), key=len)
-    lone_seconds = 1.0 if len(longest) > 1 else options.interval or assumed_seconds(facts)
+    """An export may be in any order, so all of it is read before its first round is known."""
+    with spool(facts) as file:
+        series = _in_dcgms_terms(_joined(_usable(found, options, facts), file, facts), facts)
+        yield from _blocks(series, options, facts)
+
+
+def _blocks(series: Sequence[_Kept], options: LogOptions, facts: LogFacts) -> Iterator[Block]:
+    longest = max((each.times for each in series), key=lambda times: times.size)
+    lone_seconds = 1.0 if longest.size > 1 else options.interval or assumed_seconds(facts)
     rows = max(_FEWEST_ROWS, _SAMPLES_AT_ONCE // len(series))
-    edges = [-np.inf, *_between(longest, rows), np.inf]
+    edges = [-np.inf, *_between(longest.read(), rows), np.inf]
+    cuts = {times: times.read().searchsorted(edges) for times in {each.times for each in series}}
     reader = SeriesReader(facts=facts)
     facts.segments = 1
-    for start, end in pairwise(edges):
+    for number in range(len(edges) - 1):
         parts = []
-        for labels, times, values in series:
-            part = slice(*times.searchsorted((start, end)))
-            parts.append(Series(labels, times[part], values[part]))
+        for labels, times, values, factor in series:
+            part = cuts[times][number : number + 2].tolist()
+            parts.append(Series(labels, times.read(*part), values.read(*part) * factor))
         for block in reader.together(parts, lone_seconds):
             facts.segments += int(np.count_nonzero(block.gaps > 0))
             yield block
@@ -87,60 +105,63 @@ def _dcgm_id(name: str) -> int | None:
     return next(iter(DECLARED[column.kind].dcgm), None) if column else None
 
 
-def _joined(found: Iterable[Series], facts: LogFacts) -> list[Series]:
+def _joined(found: Iterable[Series], file: IO[bytes], facts: LogFacts) -> list[_Kept]:
     """One series for each set of labels, in the order of time. Most share their times."""
-    parts: dict[frozenset[tuple[str, str]], list[Series]] = {}
-    before = np.empty(0)
+    parts: dict[frozenset[tuple[str, str]], list[_Kept]] = {}
+    before, stored = np.empty(0), store(file, np.empty(0))
     for labels, times, values in found:
         if facts.clock == "day":
             midnights = np.cumsum(np.diff(times, prepend=times[0]) < -DAY_SECONDS / 2)
             times = times + DAY_SECONDS * midnights
-        before = before if np.array_equal(times, before) else times
-        parts.setdefault(frozenset(labels.items()), []).append(Series(labels, before, values))
-    return [_in_order(own, facts) for own in parts.values()]
+        if not np.array_equal(times, before):
+            before, stored = times, store(file, times)
+        own = _Kept(labels, stored, store(file, values))
+        parts.setdefault(frozenset(labels.items()), []).append(own)
+    return [_in_order(own, file, facts) for own in parts.values()]
 
 
-def _in_order(parts: Sequence[Series], facts: LogFacts) -> Series:
-    if len(parts) == 1 and (np.diff(parts[0].times) > 0).all():
+def _in_order(parts: Sequence[_Kept], file: IO[bytes], facts: LogFacts) -> _Kept:
+    if len(parts) == 1 and (np.diff(parts[0].times.read()) > 0).all():
         return parts[0]
-    values = np.concatenate([each.values for each in parts])
-    everything = np.concatenate([each.times for each in parts])
+    values = np.concatenate([each.values.read() for each in parts])
+    everything = np.concatenate([each.times.read() for each in parts])
     times, firsts, places = np.unique(everything, return_index=True, return_inverse=True)
     # Queries that overlap repeat themselves. Different values at one time are of different GPUs.
-    if np.count_nonzero(np.abs(values[firsts][places] - values) > 0) > len(times) / 10:
+    kept = values[firsts][places]
+    if np.count_nonzero((kept < values) | (kept > values)) > len(times) / 10:
         labels = parts[0].labels
         raise InputError(
             f"{facts.name}: GPU {labels.get('gpu') or labels.get('UUID')!r} has different values "
             f"of {labels[NAME]!r} at the same time; export Hostname or UUID too"
         )
-    return Series(parts[0].labels, times, values[firsts])
+    return _Kept(parts[0].labels, store(file, times), store(file, values[firsts]))
 
 
-def _in_dcgms_terms(series: Sequence[Series], facts: LogFacts) -> list[Series]:
+def _in_dcgms_terms(series: Sequence[_Kept], facts: LogFacts) -> list[_Kept]:
     """Series of scripts and of other exporters get DCGM's name and unit."""
-    by_name: dict[str, list[Floats]] = {}
+    by_name: dict[str, list[Stored]] = {}
     for each in series:
         if each.labels[NAME] not in SPELLINGS:
             by_name.setdefault(each.labels[NAME], []).append(each.values)
     scales = _scales(by_name, facts)
     renamed = []
-    for labels, times, values in series:
-        if number := (name := labels[NAME]) in scales and _dcgm_id(name):
+    for each in series:
+        if number := (name := each.labels[NAME]) in scales and _dcgm_id(name):
             field = FIELDS[number]
-            own = {**labels, NAME: field.name}
-            renamed.append(Series(own, times, values * (scales[name] / field.scale)))
+            own = {**each.labels, NAME: field.name}
+            renamed.append(each._replace(labels=own, factor=scales[name] / field.scale))
         else:
-            renamed.append(Series(labels, times, values))
+            renamed.append(each)
     return renamed
 
 
-def _scales(by_name: Mapping[str, Sequence[Floats]], facts: LogFacts) -> dict[str, float]:
+def _scales(by_name: Mapping[str, Sequence[Stored]], facts: LogFacts) -> dict[str, float]:
     known = {name: column for name in by_name if (column := signal_column(name))}
-    greatest = {n: max(np.fmax.reduce(own, initial=0) for own in by_name[n]) for n in known}
+    greatest = {n: max(np.fmax.reduce(own.read(), initial=0) for own in by_name[n]) for n in known}
     percent = any(c.unitless and greatest[n] > SURELY_PERCENT for n, c in known.items())
     for name, column in known.items():
         unclear = column.kind == "utilization" and column.scale == PERCENT and greatest[name] <= 1
-        if unclear and any((own % 1 > 0).any() for own in by_name[name]):
+        if unclear and any((own.read() % 1 > 0).any() for own in by_name[name]):
             raise InputError(
                 f"{facts.name}: {name!r} has fractions and never passes 1, so it may be a share "
                 "or percent; for shares, name it gpu_util_ratio"

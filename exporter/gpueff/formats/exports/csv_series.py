@@ -1,140 +1,167 @@
-"""Series from a CSV: a row for each sample, or as Grafana writes it, a column for each series."""
+"""Series from a CSV: a row for each sample, or as Grafana writes it, a column for each series.
+
+Lines are read a batch at a time, by column. Any that this leaves in doubt is read again by itself,
+and only there is a line skipped or a value counted as impossible.
+"""
 
 from __future__ import annotations
 
 import csv
-import math
-from array import array
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain, groupby, islice
 from operator import itemgetter
 
 import numpy as np
 
-from gpueff.formats.dcgm_series import METRIC_NAMES, Series
+from gpueff.formats import bulk
+from gpueff.formats.blocks import Flags, Floats, Places
+from gpueff.formats.dcgm_series import Series
 from gpueff.formats.exports.headers import LONG, ExportHeader
-from gpueff.formats.exports.names import NAME, given_signal, labels_in, signal_column
+from gpueff.formats.exports.names import NAME, given_signal, labels_in
+from gpueff.formats.exports.spool import Samples, spool
+from gpueff.formats.exports.texts import BATCH, Cut
+from gpueff.formats.exports.times import Times
+from gpueff.formats.exports.values import Values, values_of
 from gpueff.formats.rounds import LogFacts, LogOptions
 from gpueff.formats.stamps import parse_time_cell
-from gpueff.formats.tables.cells import Cells, is_blank_cell, is_grouped
 
-_MOST_TIMES, _MOST_VALUES = 100_000, 2000
-
-
-class _Times(dict[str, float]):
-    """Raises ValueError for text that is no time, or not on the log's clock."""
-
-    def __init__(self, unit: float, facts: LogFacts) -> None:
-        super().__init__()
-        self._unit, self._facts = unit, facts
-
-    def __missing__(self, text: str) -> float:
-        seconds, clock = parse_time_cell(text, self._unit)
-        self._facts.clock = self._facts.clock or clock
-        if clock != self._facts.clock:
-            raise ValueError(f"{text[:30]!r} is not written like the times before it")
-        if len(self) >= _MOST_TIMES:
-            self.clear()
-        self[text] = seconds
-        return seconds
-
-
-class _Values(dict[str, float]):
-    """In the unit of the metric's name, also where Grafana has written 45% or 1.2 GiB."""
-
-    def __init__(self, name: str, header: ExportHeader, facts: LogFacts) -> None:
-        super().__init__()
-        column = signal_column(name)
-        self.wanted = bool(column) or name in METRIC_NAMES
-        self._scale = column.scale if column else 1.0
-        self._cells = Cells(column, False, facts) if column else None
-        self._grouped = Cells(column, True, facts) if column and header.delimiter == ";" else None
-        self._unitless = bool(column and column.unitless)
-
-    def __missing__(self, text: str) -> float:
-        try:
-            value = float(text)
-        except ValueError:
-            value = self._formatted(text)
-        if self._grouped is not None and is_grouped(text):
-            value = (self._grouped[text] or math.nan) / self._scale
-        if len(self) < _MOST_VALUES:
-            self[text] = value
-        return value
-
-    def _formatted(self, text: str) -> float:
-        if is_blank_cell(text) or self._cells is None:
-            return math.nan
-        if self._unitless and not text.rstrip().endswith("%"):
-            return float(text.replace(",", "."))
-        value = self._cells[text]
-        return math.nan if value is None else value / self._scale
+# The first lines are read one by one, since they tell how the times are written.
+_FIRST_LINES = 100
 
 
 def read_csv_series(
     lines: Iterable[str], header: ExportHeader, options: LogOptions, facts: LogFacts
 ) -> Iterator[Series]:
-    rows = _rows(islice(lines, header.line, None), header, facts)
-    read = _long if header.format == LONG else _wide
-    return read(rows, header, given_signal(options.columns), facts)
+    table = (_Long if header.format == LONG else _Wide)(header, options, facts)
+    first = header.line + 1
+    with spool(facts) as file:
+        samples = Samples(file)
+        rest = islice(lines, header.line, None)
+        for batch in chain([list(islice(rest, _FIRST_LINES))], bulk.batches(rest, facts, BATCH)):
+            table.read(first, batch, samples)
+            first += len(batch)
+        for series, labels in enumerate(table.labels):
+            yield Series(labels, *samples.of(series))
 
 
-def _rows(
-    lines: Iterable[str], header: ExportHeader, facts: LogFacts
-) -> Iterator[tuple[int, list[str]]]:
-    width, delimiter = len(header.names), header.delimiter
-    # One reader for all lines is several times as fast as one for each, and a torn quote must not
-    # swallow the lines after it.
-    waiting: list[str] = []
-    quoted = csv.reader(iter(waiting.pop, None), delimiter=delimiter, skipinitialspace=True)
-    for number, line in enumerate(lines, header.line + 1):
-        if '"' in line:
-            waiting.append(line)
-            try:
-                cells = next(quoted)
-            except (IndexError, csv.Error):
-                cells = []
-        else:
-            cells = line.split(delimiter)
-        if len(cells) == width or (len(cells) > width and not "".join(cells[width:]).strip()):
-            yield number, cells
-        elif line.strip(' \t,;"'):
-            facts.skip(number, line, f"{len(cells)} cells where the header has {width}")
+class _Table:
+    def __init__(self, header: ExportHeader, options: LogOptions, facts: LogFacts) -> None:
+        self._header, self._facts, self._by_column = header, facts, options.in_blocks
+        self._signal = given_signal(options.columns)
+        self._times = Times(lambda text: parse_time_cell(text, header.time_unit), facts)
+        # For each series.
+        self.labels: list[Mapping[str, str]] = []
+        self._readers: list[Values] = []
+        # One reader for all lines is several times as fast as one for each, and a torn quote must
+        # not swallow the lines after it.
+        self._waiting: list[str] = []
+        self._quoted = csv.reader(
+            iter(self._waiting.pop, None), delimiter=header.delimiter, skipinitialspace=True
+        )
 
+    def _cut(self, lines: list[str]) -> tuple[Cut, Floats]:
+        """The lines that are regular and have a time, and their times."""
+        header = self._header
+        cut = Cut.of(lines, header.delimiter, len(header.names))
+        times = self._times.column(cut.columns([header.time]))
+        timed = times != bulk.UNREAD
+        return (cut, times) if timed.all() else (cut.take(timed), times[timed])
 
-def _skip(
-    number: int, cells: list[str], error: ValueError, header: ExportHeader, facts: LogFacts
-) -> None:
-    if any(cell.strip() for cell in cells) and [c.strip() for c in cells] != header.names:
-        facts.skip(number, header.delimiter.join(cells), str(error))
-
-
-def _long(
-    rows: Iterable[tuple[int, list[str]]], header: ExportHeader, signal: str, facts: LogFacts
-) -> Iterator[Series]:
-    places = header.labels or {}
-    identity, times = itemgetter(*places), _Times(header.time_unit, facts)
-    time_place, value_place = header.time, header.value
-    by_name: dict[str, _Values] = {}
-    found: dict[object, tuple[Mapping[str, str], _Values, array[float], array[float]]] = {}
-    for number, cells in rows:
+    def _cells(self, line: str) -> list[str]:
+        if '"' not in line:
+            return line.split(self._header.delimiter)
+        self._waiting.append(line)
         try:
-            time = times[cells[time_place]]
-            own = found.get(key := identity(cells))
-            if own is None:
-                labels = _labels(cells, places)
-                name = labels.get(NAME) or signal
-                numbers = by_name.setdefault(name, _Values(name, header, facts))
-                own = found[key] = labels, numbers, array("d"), array("d")
-            # Of a metric that says nothing, one sample is enough to name it in a refusal.
-            if own[1].wanted or not own[2]:
-                own[3].append(own[1][cells[value_place]])
-                own[2].append(time)
-        except ValueError as error:
-            _skip(number, cells, error, header, facts)
-    for key in list(found):
-        series, _, own_times, values = found.pop(key)
-        yield Series(series, np.frombuffer(own_times), np.frombuffer(values))
+            return next(self._quoted)
+        except (IndexError, csv.Error):
+            return []
+
+    def _by_line(
+        self, first: int, lines: list[str], doubtful: Flags, read: Callable[[int, list[str]], None]
+    ) -> Flags:
+        """Hands `read` the place and the cells of each of those lines. Tells which were sound."""
+        names, sound = self._header.names, ~doubtful
+        width = len(names)
+        for place in np.flatnonzero(doubtful).tolist():
+            cells = self._cells(line := lines[place])
+            if len(cells) == width or (len(cells) > width and not "".join(cells[width:]).strip()):
+                try:
+                    read(place, cells)
+                    sound[place] = True
+                except ValueError as error:
+                    if any(map(str.strip, cells)) and [cell.strip() for cell in cells] != names:
+                        text = self._header.delimiter.join(cells)
+                        self._facts.skip(first + place, text, str(error))
+            elif line.strip(' \t,;"'):
+                why = f"{len(cells)} cells where the header has {width}"
+                self._facts.skip(first + place, line, why)
+        return sound
+
+
+class _Long(_Table):
+    def __init__(self, header: ExportHeader, options: LogOptions, facts: LogFacts) -> None:
+        super().__init__(header, options, facts)
+        self._places = places = header.labels or {}
+        self._identity = itemgetter(*places)
+        self._by_name: dict[str, Values] = {}
+        # Each series' number, by its labels' cells.
+        self._numbers: dict[object, int] = {}
+        # The same by the labels' text in a line; -1 if the csv module finds other cells there.
+        self._by_text: dict[tuple[str, ...], int] = {}
+        # Labels side by side are looked up as one text.
+        columns = groupby(range(len(header.names)), places.__contains__)
+        self._runs = [list(run) for are_labels, run in columns if are_labels]
+
+    def read(self, first: int, lines: list[str], samples: Samples) -> None:
+        series = np.zeros(len(lines), np.intp)
+        times, values = np.full((2, len(lines)), bulk.UNREAD)
+        header = self._header
+        if self._by_column and self._readers:
+            cut, own_times = self._cut(lines)
+            own = self._series_of(cut, lines)
+            times[cut.rows], series[cut.rows] = own_times, own
+            values[cut.rows] = values_of(
+                cut.columns([header.value]), own.clip(0), self._readers, header
+            )
+
+        def read_one(place: int, cells: list[str]) -> None:
+            times[place] = self._times[cells[header.time]]
+            series[place] = own = self._series(cells)
+            values[place] = self._readers[own].counted(cells[header.value])
+
+        doubtful = (series < 0) | (values == bulk.UNREAD)
+        kept = self._by_line(first, lines, doubtful, read_one)
+        # A metric that says nothing needs only its name, for a refusal.
+        kept[kept] = np.array([each.wanted for each in self._readers], bool)[series[kept]]
+        samples.extend(series[kept], times[kept], values[kept])
+
+    def _series_of(self, cut: Cut, lines: list[str]) -> Places:
+        runs = [cut.cells(run[0], run[-1]).distinct() for run in self._runs]
+        kinds = runs[0][1]
+        for texts, places in runs[1:]:
+            kinds = np.unique(kinds * len(texts) + places, return_inverse=True)[1]
+        firsts = np.zeros(kinds.max(initial=-1) + 1, np.intp)
+        firsts[kinds[::-1]] = np.arange(len(kinds))[::-1]
+        found = np.empty(len(kinds), np.intp)
+        for row in np.sort(firsts).tolist():
+            key = tuple([texts[places[row]] for texts, places in runs])
+            if key not in self._by_text:
+                own = self._cells(lines[cut.rows[row]])
+                self._by_text[key] = (
+                    self._series(own) if len(own) == len(self._header.names) else -1
+                )
+            found[row] = self._by_text[key]
+        return found[firsts[kinds]]
+
+    def _series(self, cells: list[str]) -> int:
+        if (key := self._identity(cells)) not in self._numbers:
+            labels = _labels(cells, self._places)
+            if (name := labels.get(NAME) or self._signal) not in self._by_name:
+                self._by_name[name] = Values(name, self._header, self._facts)
+            self._numbers[key] = len(self.labels)
+            self.labels.append(labels)
+            self._readers.append(self._by_name[name])
+        return self._numbers[key]
 
 
 def _labels(cells: list[str], places: Mapping[int, str]) -> dict[str, str]:
@@ -147,27 +174,31 @@ def _labels(cells: list[str], places: Mapping[int, str]) -> dict[str, str]:
     return labels
 
 
-def _wide(
-    rows: Iterable[tuple[int, list[str]]], header: ExportHeader, signal: str, facts: LogFacts
-) -> Iterator[Series]:
-    series = {place: labels_in(name) for place, name in enumerate(header.names)}
-    # A script's other columns are the host's.
-    series = {p: own for p, own in series.items() if own.keys() != {NAME} or "{" in header.names[p]}
-    readers = [_Values(labels.get(NAME) or signal, header, facts) for labels in series.values()]
-    times, own_times, values = _Times(header.time_unit, facts), array("d"), array("d")
-    for number, cells in rows:
-        try:
-            time = times[cells[header.time]]
-            values.extend([own[cells[place]] for own, place in zip(readers, series, strict=True)])
-            own_times.append(time)
-        except ValueError as error:
-            _skip(number, cells, error, header, facts)
-    axis, table = np.frombuffer(own_times), np.frombuffer(values).reshape(-1, len(series))
-    for labels, column in zip(series.values(), table.T, strict=True):
+class _Wide(_Table):
+    def __init__(self, header: ExportHeader, options: LogOptions, facts: LogFacts) -> None:
+        super().__init__(header, options, facts)
+        self._places: list[int] = []
+        for place, name in enumerate(header.names):
+            # A script's other columns are the host's.
+            if (labels := labels_in(name)).keys() != {NAME} or "{" in name:
+                self._places.append(place)
+                self.labels.append(labels)
+                self._readers.append(Values(labels.get(NAME) or self._signal, header, facts))
+
+    def read(self, first: int, lines: list[str], samples: Samples) -> None:
+        times, values = np.empty(len(lines)), np.full((len(self._places), len(lines)), bulk.UNREAD)
+        header, columns = self._header, list(zip(self._places, self._readers, strict=True))
+        if self._by_column and self._facts.clock:
+            cut, own_times = self._cut(lines)
+            series = np.arange(len(columns)).repeat(len(cut.rows))
+            own = values_of(cut.columns(self._places), series, self._readers, header)
+            times[cut.rows], values[:, cut.rows] = own_times, own.reshape(len(columns), -1)
+
+        def read_one(row: int, cells: list[str]) -> None:
+            times[row] = self._times[cells[header.time]]
+            values[:, row] = [reader.counted(cells[place]) for place, reader in columns]
+
+        sound = self._by_line(first, lines, (values == bulk.UNREAD).any(axis=0), read_one)
         # A series is empty where it did not exist, as before its pod started.
-        known = ~np.isnan(column)
-        yield (
-            Series(labels, axis, column)
-            if known.all()
-            else Series(labels, axis[known], column[known])
-        )
+        series, rows = np.nonzero(sound & ~np.isnan(values))
+        samples.extend(series, times[rows], values[series, rows])
