@@ -86,4 +86,4 @@ def test_memory_does_not_grow_with_the_log(tmp_path):
         tracemalloc.stop()
         return found
 
-    assert peak(100_000) < 1.2 * peak(40_000)
+    assert peak(400_000) < 1.2 * peak(150_000)

@@ -13,7 +13,7 @@ from gpueff.analysis.evidence import as_percent
 from gpueff.analysis.hardware import classify_xid, fewest_lanes, uses_pcie
 from gpueff.analysis.ledger import Ledger
 from gpueff.analysis.thresholds import Thresholds
-from gpueff.model import UNATTRIBUTED, DeviceKey, Health
+from gpueff.model import UNATTRIBUTED, Claim, DeviceKey, Health
 
 FINDING_ADVICE = {
     "throttled": "Check cooling, airflow and the power supply.",
@@ -35,27 +35,34 @@ FINDING_ADVICE = {
 }
 
 _RECENT_SECONDS = 3600.0
-_IDLE = (states.IDLE_NO_PROCESS, states.IDLE_WITH_PROCESS)
+IDLE_STATES = (states.IDLE_NO_PROCESS, states.IDLE_WITH_PROCESS)
 
 
 def current_findings(ledger: Ledger) -> dict[DeviceKey, list[Finding]]:
     """The findings that hold now, for each device of the last tick."""
     accounts, limits = ledger.present(), ledger.limits
     found = {
-        account.device.key: [
-            *_clocks_and_counters(account, limits),
-            *_pcie(account, accounts, limits),
-            *_nvlink(account, accounts, ledger.now),
-            *_errors(account, ledger.now),
-            *_contention(account, limits),
-        ]
+        account.device.key: own_findings(account, accounts, ledger.now, limits)
         for account in accounts
     }
     for peers in _workloads(accounts, limits):
         for account in peers:
             others = [peer for peer in peers if peer is not account]
-            found[account.device.key].extend(_out_of_step(account, others, limits))
+            found[account.device.key].extend(out_of_step(account, others, limits))
     return found
+
+
+def own_findings(
+    account: Account, accounts: list[Account], now: float, limits: Thresholds
+) -> list[Finding]:
+    """All but those that compare its work with its peers'. `accounts` are the node's."""
+    return [
+        *_clocks_and_counters(account, limits),
+        *_pcie(account, accounts, limits),
+        *_nvlink(account, accounts, now),
+        *_errors(account, now),
+        *_contention(account, limits),
+    ]
 
 
 def _clocks_and_counters(account: Account, limits: Thresholds) -> Iterator[Finding]:
@@ -152,21 +159,27 @@ def _workloads(accounts: list[Account], limits: Thresholds) -> list[list[Account
         if len(account.current) != 1 or account.state is states.UNKNOWN:
             continue
         sole = account.current[0]
-        holder = sole.claim.holder
-        if holder == UNATTRIBUTED or sole.last_seen - sole.first_seen < limits.window_seconds:
+        if sole.last_seen - sole.first_seen < limits.window_seconds:
             continue
-        # Two processes of one name are not one job, and replicas of a server take turns.
-        if not (sole.claim.scheduled or holder.hpc_job or holder.pod):
-            continue
-        pod = "" if in_lockstep(holder.workload_class, holder.workload_kind) else holder.pod
-        job = holder.workload, holder.namespace, holder.hpc_job, pod
-        groups.setdefault((*job, account.device.model, account.share), []).append(account)
+        if key := peer_key(account, sole.claim):
+            groups.setdefault(key, []).append(account)
     return [group for group in groups.values() if len(group) > 1]
 
 
-def _out_of_step(account: Account, peers: list[Account], limits: Thresholds) -> Iterator[Finding]:
-    working = [peer for peer in peers if peer.state not in _IDLE]
-    if account.state in _IDLE:
+def peer_key(account: Account, sole: Claim) -> tuple[object, ...] | None:
+    """The same for devices that should keep in step."""
+    holder = sole.holder
+    # Two processes of one name are not one job, and replicas of a server take turns.
+    if holder == UNATTRIBUTED or not (sole.scheduled or holder.hpc_job or holder.pod):
+        return None
+    pod = "" if in_lockstep(holder.workload_class, holder.workload_kind) else holder.pod
+    job = holder.workload, holder.namespace, holder.hpc_job, pod
+    return (*job, account.device.model, account.share)
+
+
+def out_of_step(account: Account, peers: list[Account], limits: Thresholds) -> Iterator[Finding]:
+    working = [peer for peer in peers if peer.state not in IDLE_STATES]
+    if account.state in IDLE_STATES:
         if working:
             yield Finding(
                 "idle_among_peers", f"Idle, while {len(working)} of its peers run kernels."

@@ -9,10 +9,10 @@ from gpueff.analysis.hardware import (
     THROTTLE_REASONS,
     classify_xid,
 )
-from gpueff.model import Tick
+from gpueff.model import Health, Tick
 from gpueff.signals import HEALTH_SIGNALS
 
-_CUMULATIVE = [signal.name for signal in HEALTH_SIGNALS if signal.cumulative]
+CUMULATIVE = [signal.name for signal in HEALTH_SIGNALS if signal.cumulative]
 
 
 def book_health(card: Account, tick: Tick, now: float) -> None:
@@ -27,20 +27,30 @@ def book_health(card: Account, tick: Tick, now: float) -> None:
         card.trouble.clear()
         return
     card.last_up = tick.time
-    # The driver's energy counter costs more to read than everything else together.
-    if reading.power_watts is not None:
-        counts.energy_joules = (counts.energy_joules or 0.0) + reading.power_watts * tick.seconds
     reasons = reading.clock_reasons
+    count_time(counts, reading.power_watts, reasons, tick.seconds)
+    harmed = None if reasons is None else bool(reasons & HARMFUL_MASK)
+    card.trouble.add(tick.seconds, (harmed, reading.profiling_stuck, reading.slow))
+    count_errors(counts, reading.health, now)
+
+
+def count_time(
+    counts: HealthCounts, watts: float | None, reasons: int | None, seconds: float
+) -> None:
+    # The driver's energy counter costs more to read than everything else together.
+    if watts is not None:
+        counts.energy_joules = (counts.energy_joules or 0.0) + watts * seconds
     if reasons is not None:
         if not counts.throttled_seconds:
             counts.throttled_seconds = dict.fromkeys(THROTTLE_REASONS, 0.0)
         for reason, bit in THROTTLE_REASONS.items():
             if reasons & bit:
-                counts.throttled_seconds[reason] += tick.seconds
-    harmed = None if reasons is None else bool(reasons & HARMFUL_MASK)
-    card.trouble.add(tick.seconds, (harmed, reading.profiling_stuck, reading.slow))
-    for name in _CUMULATIVE:
-        raw = getattr(reading.health, name)
+                counts.throttled_seconds[reason] += seconds
+
+
+def count_errors(counts: HealthCounts, health: Health, now: float) -> None:
+    for name in CUMULATIVE:
+        raw = getattr(health, name)
         if raw is not None and raw != counts.last_raw.get(name):
             _accumulate(counts, name, raw, now)
 

@@ -15,7 +15,7 @@ from gpueff.analysis.evidence import as_percent
 from gpueff.analysis.window import Window
 from gpueff.model import MEBIBYTE, Pressure
 
-_WINDOW_SECONDS = 15.0
+WINDOW_SECONDS = 15.0
 _SWAPPING_BYTES_PER_SECOND = 4 * MEBIBYTE
 _SWAPPING_FAULTS_PER_SECOND = 50.0
 # Of the time. A stall much rarer than this cannot be what leaves a fifth of the GPU's time empty.
@@ -39,37 +39,47 @@ class HostCause(NamedTuple):
 class HostWatch:
     """What the host has lately said of one holder's gaps."""
 
-    __slots__ = ("_age", "_cause", "_early", "_judged", "_window")
+    __slots__ = ("_cause", "_judged", "age", "early", "window")
 
     def __init__(self) -> None:
-        self._window = Window(_WINDOW_SECONDS)
-        self._age = 0.0
+        self.window = Window(WINDOW_SECONDS)
+        # Of the latest look.
+        self.age = 0.0
         self._cause: HostCause | None = None
         self._judged = True
         # The latest look reaches back into a start-up or a pause, in which workers rest.
-        self._early = False
+        self.early = False
+
+    @classmethod
+    def resumed(cls, window: Window, age: float, *, early: bool) -> HostWatch:
+        watch = cls()
+        watch.window, watch.age, watch.early, watch._judged = window, age, early, not window.seconds
+        return watch
+
+    def means(self) -> Pressure:
+        return Pressure._make(self.window.means()) if self.window.seconds else Pressure()
 
     def observe(self, pressure: Pressure | None, seconds: float, work_seconds: float) -> None:
         """Call for every tick. `work_seconds` is the length of the present stretch of work."""
         if pressure is not None:
-            early = self._age + seconds > work_seconds + 1e-6
-            if early or self._early:
-                self._window.clear()
-            self._early = early
-            self._window.add(self._age + seconds, pressure)
-            self._age, self._judged = 0.0, False
-        elif self._window.seconds:
-            self._age += seconds
-            if self._age > _WINDOW_SECONDS:
-                self._window.clear()
-                self._age, self._cause, self._judged = 0.0, None, True
+            early = self.age + seconds > work_seconds + 1e-6
+            if early or self.early:
+                self.window.clear()
+            self.early = early
+            self.window.add(self.age + seconds, pressure)
+            self.age, self._judged = 0.0, False
+        elif self.window.seconds:
+            self.age += seconds
+            if self.age > WINDOW_SECONDS:
+                self.window.clear()
+                self.age, self._cause, self._judged = 0.0, None, True
 
     @property
     def cause(self) -> HostCause | None:
         if not self._judged:
-            self._cause, self._judged = host_cause(Pressure._make(self._window.means())), True
+            self._cause, self._judged = host_cause(self.means()), True
         waits = self._cause is not None and self._cause.name == causes.WAITING.name
-        return None if waits and self._early else self._cause
+        return None if waits and self.early else self._cause
 
 
 def starvation_cause(host: Mapping[str, float]) -> HostCause | None:

@@ -14,7 +14,7 @@ from gpueff.analysis.thresholds import Thresholds
 from gpueff.analysis.utilization import Activity
 from gpueff.model import Claim, Tick
 
-_WITH_GAPS = (states.STARVED, states.LAUNCH_BOUND)
+WITH_GAPS = (states.STARVED, states.LAUNCH_BOUND)
 
 
 def judge_device(
@@ -74,7 +74,7 @@ def _state_of_episode(
         # Work began somewhere within this tick, so its gaps say nothing.
         account.judged_on = activity
         state = diagnose(activity, limits, account.working_watts)
-        return states.BUSY if state in _WITH_GAPS else state
+        return states.BUSY if state in WITH_GAPS else state
     mean = account.mean
     if phases.work_seconds < account.window.seconds - 1e-6:
         mean = Activity._make(account.window.means(phases.work_seconds))

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from gpueff.analysis import states
 from gpueff.analysis.accounts import Account, HolderAccount
 from gpueff.analysis.capped_instances import CappedInstances
+from gpueff.analysis.charging import charge
 from gpueff.analysis.health import book_health
 from gpueff.analysis.host_causes import HostWatch
 from gpueff.analysis.judging import judge_device
@@ -74,6 +75,9 @@ class Ledger:
         """The accounts of the devices in the last tick, each card before its instances."""
         found = [account for account in self.accounts.values() if account.last_seen == self.now]
         return sorted(found, key=lambda a: (a.device.index, a.device.mig is not None, a.device.mig))
+
+    def unattributed(self) -> Claim:
+        return Claim(UNATTRIBUTED._replace(workload_class=self.workload_class))
 
     def _account_for(self, reading: Reading) -> Account:
         device = reading.device
@@ -142,8 +146,8 @@ class Ledger:
             allocated = is_allocated(reading, activity, self.limits)
         else:
             activity, allocated = _NOTHING, None
-        if any(map(_is_desktop, claims)):
-            claims = [claim for claim in claims if not _is_desktop(claim)]
+        if any(map(is_desktop, claims)):
+            claims = [claim for claim in claims if not is_desktop(claim)]
             if not claims and (activity.kernel or 0.0) < self.limits.loaded:
                 allocated = False
         in_use = allocated
@@ -155,7 +159,7 @@ class Ledger:
             # A process that ended during this tick did the work, if there was one just before.
             ended = account.current if _had_processes(account) else ()
             claims = [holder.claim._replace(running=None) for holder in ended] or [
-                Claim(UNATTRIBUTED._replace(workload_class=self.workload_class))
+                self.unattributed()
             ]
         claims = self._within_limit(account, claims)
         now = doing(activity, self.limits)
@@ -164,27 +168,14 @@ class Ledger:
         state = judge_device(
             account, activity, now, in_use, claims, tick, self.limits, watched=watched
         )
-        if (used := reading.memory_used_bytes) is not None:
-            account.peak_memory_bytes = max(used, account.peak_memory_bytes or 0.0)
-
-        seconds = tick.seconds * account.share
-        booked = account.seconds
-        booked.capacity += seconds
-        booked.states[state.name] += seconds
-        if allocated:
-            booked.allocated += seconds
-        if not claims:
-            # The noise that an empty card shows belongs to nobody, and would lift efficiency.
-            booked.book(activity, seconds, 0.0, reserved=False)
-            account.current = ()
-            return
-        booked.reserved += seconds
-        booked.book(activity, seconds, 1.0, reserved=True)
         account.current = tuple(
             self._holder_for(account, claim, arrives=watched) for claim in claims
         )
-        divide(account.current, state, tick.seconds, self.limits)
-        _charge_holders(account, activity, seconds, card_watts, allocated=bool(allocated))
+        if claims:
+            divide(account.current, state, tick.seconds, self.limits)
+        charge(account, activity, tick.seconds, card_watts, allocated=bool(allocated))
+        if not claims:
+            return
         if activity.kernel is None:
             for holder in account.current:
                 holder.cause = None
@@ -230,7 +221,7 @@ class Ledger:
                 del self.accounts[key]
 
 
-def _is_desktop(claim: Claim) -> bool:
+def is_desktop(claim: Claim) -> bool:
     return claim.holder.workload in _DISPLAY_SERVERS and claim.holder.workload_kind == "process"
 
 
@@ -245,33 +236,3 @@ def _fill_the_card(instances: Sequence[Account], card: Reading | None) -> bool:
 
 def _had_processes(account: Account) -> bool:
     return any(holder.claim.running for holder in account.current)
-
-
-def _charge_holders(
-    account: Account,
-    activity: Activity,
-    seconds: float,
-    card_watts: float | None,
-    *,
-    allocated: bool,
-) -> None:
-    replicas = sum(holder.claim.replicas for holder in account.current)
-    working = account.state.group is not states.Group.WASTED and account.state is not states.UNKNOWN
-    users = [holder for holder in account.current if holder.claim.running is not False]
-    alone = users[0] if len(users) == 1 else None
-    for holder in account.current:
-        held = holder.claim.replicas / replicas
-        booked = holder.seconds
-        booked.reserved += seconds * held
-        booked.states[holder.state.name] += seconds * held
-        if allocated and holder.state is not states.IDLE_NO_PROCESS:
-            booked.allocated += seconds * held
-        booked.book(activity, seconds, holder.part, reserved=True)
-        holder.memory_bytes = holder.claim.memory_bytes
-        if holder.memory_bytes is None and holder is alone:
-            holder.memory_bytes = account.reading.memory_used_bytes
-        if holder.memory_bytes is not None:
-            holder.peak_memory_bytes = max(holder.memory_bytes, holder.peak_memory_bytes or 0.0)
-        if card_watts is not None:
-            joules = card_watts * seconds * (holder.part if working else held)
-            holder.energy_joules = (holder.energy_joules or 0.0) + joules

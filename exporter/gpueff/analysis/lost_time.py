@@ -24,18 +24,36 @@ def book_lost_time(
     holders, key, kernel = account.current, account.device.key, activity.kernel or 0.0
     sending = sends_to_host(activity, limits)
     sent_bytes = sending * (activity.pcie_transmit_bytes_per_second or 0.0) * tick.seconds
-    may_save = sending and kernel < limits.starved_kernel
     for holder in holders:
         own = now if _takes_part(holder, limits) else Doing.NOTHING
         holder.phases.advance(own, kernel, tick.seconds, tick.time, limits)
         holder.phases.see_sending(own, sent_bytes)
         pressure = tick.pressures.get((key, holder.claim.holder))
         holder.host.observe(pressure, tick.seconds, holder.phases.work_seconds)
-        holder.cause = _cause(account, holder, sending, tick.seconds, limits)
-        if may_save and holder.cause is causes.OTHER and own is Doing.WORK:
-            # A healthy job began to save within this tick, which may be a long one.
-            holder.cause = causes.CHECKPOINT
-    seconds = tick.seconds * account.share
+        holder.cause = cause_of(account, holder, own, kernel, sending, tick.seconds, limits)
+    charge_lost_time(account, kernel, tick.seconds)
+
+
+def cause_of(
+    account: Account,
+    holder: HolderAccount,
+    now: Doing,
+    kernel: float,
+    sending: bool,
+    seconds: float,
+    limits: Thresholds,
+) -> Cause:
+    """Once the holder's phases and host have seen the tick."""
+    cause = _cause(account, holder, sending, seconds, limits)
+    if sending and cause is causes.OTHER and now is Doing.WORK and kernel < limits.starved_kernel:
+        # A healthy job began to save within this tick, which may be a long one.
+        return causes.CHECKPOINT
+    return cause
+
+
+def charge_lost_time(account: Account, kernel: float, tick_seconds: float) -> None:
+    """To the present cause of each holder."""
+    holders, seconds = account.current, tick_seconds * account.share
     stalled = account.state is states.STALLED
     card_is_idle = all(holder.cause is causes.IDLE for holder in holders)
     for holder, held, lost in _divide(holders, 1.0 if stalled else 1.0 - kernel):
@@ -43,7 +61,7 @@ def book_lost_time(
         # The rest of a card that nobody asked for is nobody's to give back.
         frees_a_card = card_is_idle and holder.claim.holder != UNCLAIMED
         sunk = (cause is causes.IDLE and not frees_a_card) or (
-            cause is causes.CHECKPOINT and not _saves_again(holder)
+            cause is causes.CHECKPOINT and not saves_again(holder)
         )
         for booked in (account.seconds, holder.seconds):
             booked.lose(cause, lost * seconds, held * seconds, recoverable=not sunk)
@@ -53,7 +71,7 @@ def _takes_part(holder: HolderAccount, limits: Thresholds) -> bool:
     return holder.part >= limits.idle_kernel or holder.split == "even"
 
 
-def _saves_again(holder: HolderAccount) -> bool:
+def saves_again(holder: HolderAccount) -> bool:
     """Whether work resumed after a checkpoint before the present one."""
     phases = holder.phases
     counts_this_one = phases.resting or phases.ended is Phase.CHECKPOINT

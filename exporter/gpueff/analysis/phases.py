@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable
 from enum import Enum
+from typing import Any, NamedTuple
 
 from gpueff.analysis.thresholds import Thresholds
 from gpueff.analysis.utilization import Activity
@@ -58,6 +61,23 @@ def doing(activity: Activity, limits: Thresholds) -> Doing:
     return Doing.NOTHING
 
 
+class Progress(NamedTuple):
+    """What Phases shows to others, in numbers. A phase is its place in PHASES."""
+
+    phase: Any
+    ended: Any
+    seen_from_start: Any
+    resting: Any
+    checkpoints: Any
+    rest_seconds: Any
+    work_seconds: Any
+    worked_seconds: Any
+    usual_kernel: Any
+
+
+PHASES = (None, *Phase)
+
+
 class Phases:
     """Follows one holder, or one device, tick by tick. It knows nothing of what comes later."""
 
@@ -75,12 +95,31 @@ class Phases:
         # Of the present stretch of work with its gaps, without the tick in which it began.
         self.work_seconds = 0.0
         self.checkpoints = 0
-        self._since_save = float("inf")
+        self._since_save = math.inf
         # Whether the last tick of work sent data to the host, and the present rest was counted.
         self._sent = self._counted = False
         self._saved_bytes = 0.0
         self._began_seconds = self._began_kernel_seconds = self._worked_seconds = 0.0
         self._kernel = self._earlier_kernel = self._blind_seconds = 0.0
+
+    @classmethod
+    def showing(cls, progress: Progress) -> Phases:
+        """One to look at, and not to advance."""
+        own = cls(seen_from_start=progress.seen_from_start)
+        own.phase = PHASES[int(progress.phase)] or Phase.START_UP
+        own.ended, own.resting = PHASES[int(progress.ended)], progress.resting
+        own.checkpoints, own.rest_seconds = progress.checkpoints, progress.rest_seconds
+        own.work_seconds, own._worked_seconds = progress.work_seconds, progress.worked_seconds
+        own._kernel = own._earlier_kernel = progress.usual_kernel
+        return own
+
+    def progress(self) -> tuple[float, ...]:
+        """The fields of a Progress."""
+        return (
+            PHASES.index(self.phase), PHASES.index(self.ended), self.seen_from_start, self.resting,
+            self.checkpoints, self.rest_seconds, self.work_seconds, self._worked_seconds,
+            max(self._kernel, self._earlier_kernel),
+        )  # fmt: skip
 
     @property
     def usual_kernel(self) -> float | None:
@@ -101,6 +140,24 @@ class Phases:
             self._work(kernel, seconds, time, limits)
         else:
             self._rest(now is Doing.SAVING, seconds, time, limits)
+
+    def same_for(self, now: Doing, limits: Thresholds) -> float:
+        """For how long ticks that do this would move only its clocks and its usual kernel time."""
+        if now is Doing.WORK:
+            at_work = self.phase is Phase.WORK and not self.rest_seconds
+            return math.inf if at_work else 0.0
+        if now is Doing.SAVING or self.phase is Phase.CHECKPOINT or self._may_be_writing(limits):
+            return 0.0
+        left = limits.pause_seconds - self.rest_seconds
+        return math.inf if left < 0 else left
+
+    def keep_working(self, ticks: Iterable[tuple[float, float]], limits: Thresholds) -> list[float]:
+        """`advance` by the kernel time and seconds of each, in work that `same_for` has no end to.
+
+        Gives the usual kernel time after each.
+        """
+        self.ended, self._blind_seconds, self._since_save = None, 0.0, math.inf
+        return self._learn(ticks, limits)
 
     def see_sending(self, now: Doing, sent_bytes: float) -> None:
         """Call after `advance`. A save may begin within work, and leave no traffic after it."""
@@ -134,18 +191,25 @@ class Phases:
         elif self.resting and not never_rested:
             self.ended = self.phase
         else:
-            self._learn(kernel * seconds, seconds + self.rest_seconds, limits)
+            with_gap = seconds + self.rest_seconds
+            self._learn([(kernel * (seconds / with_gap), with_gap)], limits)
         self.phase, self.resting, self._counted = Phase.WORK, False, False
-        self.rest_seconds, self.rest_began, self._since_save = 0.0, None, float("inf")
+        self.rest_seconds, self.rest_began, self._since_save = 0.0, None, math.inf
 
-    def _learn(self, kernel_seconds: float, seconds: float, limits: Thresholds) -> None:
-        """Take a tick of work, with the gap before it, into the running mean."""
-        self.work_seconds += seconds
-        self._worked_seconds += seconds
-        memory = max(_USUAL_WINDOWS * limits.window_seconds, _USUAL_TICKS * seconds)
-        self._earlier_kernel = self._kernel
-        weight = seconds / min(self._worked_seconds, memory)
-        self._kernel += (kernel_seconds / seconds - self._kernel) * weight
+    def _learn(self, ticks: Iterable[tuple[float, float]], limits: Thresholds) -> list[float]:
+        """Take ticks of work, each with the gap before it, into the running mean."""
+        # It runs for most rows of a log, so it calls nothing.
+        mean, earlier, worked = self._kernel, self._earlier_kernel, self._worked_seconds
+        least, usual = _USUAL_WINDOWS * limits.window_seconds, []
+        for kernel, seconds in ticks:
+            worked += seconds
+            memory = _USUAL_TICKS * seconds if _USUAL_TICKS * seconds > least else least
+            earlier = mean
+            mean += (kernel - mean) * (seconds / (worked if worked < memory else memory))
+            usual.append(mean if mean > earlier else earlier)
+        self.work_seconds += worked - self._worked_seconds
+        self._kernel, self._earlier_kernel, self._worked_seconds = mean, earlier, worked
+        return usual
 
     def _rest(self, saving: bool, seconds: float, time: float, limits: Thresholds) -> None:
         if self.rest_began is None:
@@ -158,12 +222,15 @@ class Phases:
                 # The pause began within the last tick of work.
                 self.resting, self._kernel = True, max(self._kernel, self._earlier_kernel)
                 self.phase = Phase.PAUSE
-        writing = max(limits.pause_seconds, self._saved_bytes / _WRITTEN_BYTES_PER_SECOND)
         # A job that seldom has gaps is saving from the first second; another may just be copying.
-        if self._since_save <= min(writing, limits.checkpoint_tail_seconds):
+        if self._may_be_writing(limits):
             if self.resting or not self.gappy(limits):
                 self.phase = Phase.CHECKPOINT
             self.checkpoints += self.resting and not self._counted
             self._counted = self.resting
         elif self.phase is Phase.CHECKPOINT:
             self.phase = Phase.PAUSE
+
+    def _may_be_writing(self, limits: Thresholds) -> bool:
+        writing = max(limits.pause_seconds, self._saved_bytes / _WRITTEN_BYTES_PER_SECOND)
+        return self._since_save <= min(writing, limits.checkpoint_tail_seconds)

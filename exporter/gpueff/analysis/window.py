@@ -7,14 +7,18 @@ from collections.abc import Sequence
 from operator import mul
 from typing import Any
 
+# Ten times 0.8 is a hair under 8. Rounding a mean keeps a steady value on its side of a threshold.
+DIGITS = 9
+
 
 class Window:
     """Rows of values, any of which may be None. A mean covers the time in which it was measured."""
 
-    __slots__ = ("_rows", "_span", "seconds")
+    __slots__ = ("_rows", "full_seconds", "seconds")
 
     def __init__(self, span: float) -> None:
-        self._span = span
+        # The slack keeps ten ticks of about a second from flickering between ten and eleven.
+        self.full_seconds = span * 0.98
         self._rows: deque[tuple[float, Sequence[float | None]]] = deque()
         self.seconds = 0.0
 
@@ -22,8 +26,7 @@ class Window:
         rows = self._rows
         rows.append((seconds, values))
         self.seconds += seconds
-        # The slack keeps ten ticks of about a second from flickering between ten and eleven.
-        while len(rows) > 1 and self.seconds - rows[0][0] >= self._span * 0.98:
+        while len(rows) > 1 and self.seconds - rows[0][0] >= self.full_seconds:
             self.seconds -= rows.popleft()[0]
 
     def clear(self) -> None:
@@ -33,6 +36,9 @@ class Window:
     def rows(self) -> list[Any]:
         return [values for _, values in self._rows]
 
+    def row_seconds(self) -> list[float]:
+        return [seconds for seconds, _ in self._rows]
+
     def means(self, last_seconds: float | None = None) -> list[float | None]:
         """One mean per column of a window that is not empty, or of its newest rows."""
         kept = self._rows
@@ -41,7 +47,7 @@ class Window:
             while len(kept) > 1 and seconds > last_seconds + 1e-6:
                 seconds -= kept.popleft()[0]
         if len(kept) == 1:
-            return list(kept[0][1])
+            return [None if value is None else round(value, DIGITS) for value in kept[0][1]]
         weights, rows = zip(*kept, strict=True)
         total = sum(weights)
         means: list[float | None] = []
@@ -51,7 +57,7 @@ class Window:
                 continue
             # Gaps are rare, and looking for them would cost as much as the sum.
             try:
-                means.append(sum(map(mul, column, weights)) / total)
+                means.append(round(sum(map(mul, column, weights)) / total, DIGITS))
             except TypeError:
                 means.append(_mean_of_known(column, weights))
         return means
@@ -61,4 +67,4 @@ def _mean_of_known(column: Sequence[float | None], weights: Sequence[float]) -> 
     if column.count(None) == len(column):
         return None
     known = [(v, w) for v, w in zip(column, weights, strict=True) if v is not None]
-    return sum(v * w for v, w in known) / sum(w for _, w in known)
+    return round(sum(v * w for v, w in known) / sum(w for _, w in known), DIGITS)

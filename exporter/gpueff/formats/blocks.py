@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, groupby
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpueff.formats.rounds import Round
+from gpueff.formats.rounds import Part, Round
 from gpueff.model import Claims, DeviceKey, Holder, Pressure, Pressures, Reading
+from gpueff.signals import DECLARED
 
 # NaN where nothing was measured.
 Floats = NDArray[np.float64]
@@ -21,8 +22,6 @@ Flags = NDArray[np.bool_]
 
 _Name = TypeVar("_Name")
 _ROWS_AT_ONCE = 1000
-_FLAGS = ("row_remap_",)
-_COUNTS = ("clock_reasons", "ecc_", "remapped_", "pcie_gen", "pcie_max", "pcie_width", "pcie_rep")
 
 
 class Side(NamedTuple):
@@ -69,8 +68,12 @@ class Block(NamedTuple):
         )  # fmt: skip
 
     @classmethod
-    def joined(cls, blocks: Sequence[Block]) -> Block:
-        """From blocks that differ only in their numbers."""
+    def joined(cls, parts: Sequence[Part]) -> Block:
+        """From rounds and blocks that differ only in their numbers."""
+        blocks: list[Block] = []
+        for kind, own in groupby(parts, type):
+            run: list[Any] = list(own)
+            blocks += [cls.of(run)] if kind is Round else run
 
         def by_name(columns: Sequence[Mapping[_Name, Floats]]) -> dict[_Name, Floats]:
             blanks = [np.full(len(block.times), np.nan) for block in blocks]
@@ -100,9 +103,31 @@ class Block(NamedTuple):
             host={name: column[rows] for name, column in self.host.items()},
         )
 
+    def pieces(self, rows: int) -> Iterator[Block]:
+        return (self.part(slice(start, start + rows)) for start in range(0, len(self.times), rows))
+
+    def of_devices(self, places: Sequence[int]) -> Block:
+        if len(places) == len(self.bases):
+            return self
+        bases = tuple(self.bases[place] for place in places)
+        keys = {base.device.key for base in bases}
+        # A slice copies nothing.
+        chosen = slice(places[0], places[0] + 1) if len(places) == 1 else places
+        return self._replace(
+            bases=bases,
+            values=self.values[:, chosen],
+            claims={key: held for key, held in self.claims.items() if key in keys},
+            sides={side: own for side, own in self.sides.items() if side.device in keys},
+        )
+
+    def column(self, field: str) -> Floats:
+        """Of the first device."""
+        if field not in self.fields:
+            return np.full(len(self.times), np.nan)
+        return self.values[:, 0, self.fields.index(field)]
+
     def rounds(self) -> Iterator[Round]:
-        for start in range(0, len(self.times), _ROWS_AT_ONCE):
-            part = self.part(slice(start, start + _ROWS_AT_ONCE))
+        for part in self.pieces(_ROWS_AT_ONCE):
             clocks = map(with_nones, (part.times, part.seconds, part.gaps))
             sides = {side: with_nones(column) for side, column in part.sides.items()}
             hosts = {name: with_nones(column) for name, column in part.host.items()}
@@ -167,9 +192,8 @@ def with_nones(values: Floats, fields: Sequence[str] = ()) -> Any:
     """As nested lists, with None for NaN. `fields`, of the last axis, tell counts and flags."""
     boxed = values.astype(object)
     for place, name in enumerate(fields):
-        if name.startswith(_FLAGS + _COUNTS):
-            kind = bool if name.startswith(_FLAGS) else np.int64
-            boxed[..., place] = np.nan_to_num(values[..., place]).astype(kind)
+        if (kind := DECLARED[name].unit.type) is not float:
+            boxed[..., place] = np.nan_to_num(values[..., place]).astype(kind)  # type: ignore[call-overload]
     boxed[np.isnan(values)] = None
     return boxed.tolist()
 
@@ -195,6 +219,13 @@ def changes(rows: NDArray[Any]) -> Flags:
     differs = np.ones(len(rows), bool)
     differs[1:] = (rows[1:] != rows[:-1]).any(axis=tuple(range(1, rows.ndim)))
     return differs
+
+
+def running(values: Floats | Flags) -> Floats:
+    """Totals of the rows before each place, and of all."""
+    totals = np.zeros((len(values) + 1, *values.shape[1:]))
+    np.cumsum(values, axis=0, out=totals[1:])
+    return totals
 
 
 def spans(starts: Flags) -> list[tuple[int, int]]:

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
 
 import numpy as np
 
+from gpueff.analysis.accounts import Account
 from gpueff.analysis.peaks import Peak, find_peak
 from gpueff.analysis.phases import doing
 from gpueff.analysis.thresholds import Thresholds
 from gpueff.analysis.utilization import activity_of, is_allocated
-from gpueff.formats.blocks import Block, Floats, Places, pressures_of, with_nones, with_sides
+from gpueff.formats.blocks import Block, Floats, pressures_of, with_nones, with_sides
 from gpueff.formats.folding import HIGHEST
 from gpueff.formats.rounds import Host, with_numbers
+from gpueff.formats.row_groups import RowGroups
 from gpueff.formats.row_kinds import KindFinder
 from gpueff.formats.tick_lengths import Follower
 from gpueff.formats.tick_plan import TickPlan
@@ -31,8 +32,8 @@ class Folder:
         self._followers: dict[DeviceKey, Follower] = defaultdict(lambda: Follower(limits))
 
     def ticks(self, block: Block) -> Iterator[tuple[Tick, Host]]:
-        for places in _together(block):
-            yield from self._ticks(_only(block, places))
+        for places in judged_together(block):
+            yield from self._ticks(block.of_devices(places))
 
     def follow(self, tick: Tick) -> None:
         """Tell it of a tick that goes to the ledger without it, before or between its own."""
@@ -42,6 +43,11 @@ class Folder:
             follower.found_empty(is_allocated(reading, activity, self._limits) is False)
             now = None if activity.kernel is None else doing(activity, self._limits)
             follower.advance(now, activity.kernel or 0.0, tick.seconds)
+
+    def take_over(self, account: Account) -> None:
+        """Tell it where a device stands after rows that it was not shown."""
+        follower = self._followers[account.device.key] = Follower(self._limits)
+        follower.take_over(account)
 
     def _peak(self, model: str) -> Peak | None:
         if model not in self._known_peaks:
@@ -55,7 +61,9 @@ class Folder:
             kinds.append(self._finder.kinds(base, block.fields, block.values[:, place], peak))
             followers.append(self._followers[base.device.key])
             followers[-1].held_by(block.claims.get(base.device.key, ()))
-        fold = _Fold(list(TickPlan(block, kinds, followers, self._limits).ticks()), block.seconds)
+        fold = RowGroups(
+            list(TickPlan(block, kinds, followers, self._limits).ticks()), block.seconds
+        )
         sides = {
             side: with_nones(fold.highest(own) if side.name == "memory_bytes" else fold.mean(own))
             for side, own in block.sides.items()
@@ -75,35 +83,7 @@ class Folder:
             yield Tick(time, seconds, readings, claims, pressures_of(numbers)), host or None
 
 
-class _Fold:
-    """Gives one value for each tick from one for each row."""
-
-    def __init__(self, ticks: Sequence[range | Places], seconds: Floats) -> None:
-        sizes = np.array([len(rows) for rows in ticks])
-        self._order: slice | Places = slice(None)
-        if not all(isinstance(rows, range) for rows in ticks):
-            self._order = np.fromiter(chain.from_iterable(ticks), np.intp, len(seconds))
-        self._starts, self._weights = np.cumsum(sizes) - sizes, seconds[self._order]
-        self.last_rows = np.array([rows[-1] for rows in ticks])
-        self.seconds: Floats = np.add.reduceat(self._weights, self._starts)
-
-    def highest(self, values: Floats) -> Floats:
-        return np.fmax.reduceat(values[self._order], self._starts)
-
-    def mean(self, values: Floats) -> Floats:
-        """Over the rows that have a value."""
-        values = values[self._order]
-        known = ~np.isnan(values)
-        weights = known * self._weights.reshape(-1, *[1] * (values.ndim - 1))
-        totals = np.add.reduceat(np.where(known, values, 0.0) * weights, self._starts)
-        with np.errstate(invalid="ignore"):
-            means = totals / np.add.reduceat(weights, self._starts)
-        # Rounding must not carry a steady value over a threshold.
-        ends = (each.reduceat(values, self._starts) for each in (np.fmin, np.fmax))
-        return np.asarray(np.clip(means, *ends))
-
-
-def _device_means(block: Block, fold: _Fold, peaks: Sequence[Peak | None]) -> Floats:
+def _device_means(block: Block, fold: RowGroups, peaks: Sequence[Peak | None]) -> Floats:
     columns = {name: block.values[..., place] for place, name in enumerate(block.fields)}
     means = {n: (fold.highest if n in HIGHEST else fold.mean)(own) for n, own in columns.items()}
     if "sm_active" in columns:
@@ -122,7 +102,7 @@ def _device_means(block: Block, fold: _Fold, peaks: Sequence[Peak | None]) -> Fl
     return np.stack(list(means.values()), axis=2) if means else block.values[fold.last_rows]
 
 
-def _together(block: Block) -> list[list[int]]:
+def judged_together(block: Block) -> list[list[int]]:
     """The places of the devices that are judged beside each other."""
     groups: list[tuple[set[object], list[int]]] = []
     for place, base in enumerate(block.bases):
@@ -134,16 +114,3 @@ def _together(block: Block) -> list[list[int]]:
         places = sorted([place, *(other for _, others in joined for other in others)])
         groups.append((ties.union(*(others for others, _ in joined)), places))
     return [places for _, places in groups]
-
-
-def _only(block: Block, places: Sequence[int]) -> Block:
-    if len(places) == len(block.bases):
-        return block
-    bases = tuple(block.bases[place] for place in places)
-    keys = {base.device.key for base in bases}
-    return block._replace(
-        bases=bases,
-        values=block.values[:, places],
-        claims={key: held for key, held in block.claims.items() if key in keys},
-        sides={side: own for side, own in block.sides.items() if side.device in keys},
-    )

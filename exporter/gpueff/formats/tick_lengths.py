@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
+from copy import copy
 
+from gpueff.analysis.accounts import Account
 from gpueff.analysis.phases import Doing, Phases
 from gpueff.analysis.thresholds import Thresholds
-from gpueff.model import Claim, Holder
+from gpueff.model import UNATTRIBUTED, Claim, Holder
 
 
 class Follower:
@@ -23,6 +25,12 @@ class Follower:
         # A holder's rest goes on when it loads or frees memory, and the device's starts again.
         self._holders_rest = 0.0
         self._since_save = math.inf
+
+    def take_over(self, account: Account) -> None:
+        holders = [each for each in account.current if each.claim.holder != UNATTRIBUTED]
+        self._holders = [each.claim.holder for each in holders]
+        self._holders_rest = max((each.phases.rest_seconds for each in holders), default=0.0)
+        self._phases, self._empty = copy(account.phases), account.allocated is False
 
     def held_by(self, claims: Sequence[Claim]) -> None:
         holders = [claim.holder for claim in claims]

@@ -9,7 +9,7 @@ import numpy as np
 
 from gpueff.analysis.phases import Doing
 from gpueff.analysis.thresholds import Thresholds
-from gpueff.formats.blocks import Block, Flags, Floats, Places, changes, spans
+from gpueff.formats.blocks import Block, Flags, Floats, Places, changes, running, spans
 from gpueff.formats.row_kinds import NOT_KNOWN, SAVING, WORK, Kinds
 from gpueff.formats.steady import Signals
 from gpueff.formats.tick_lengths import Follower
@@ -33,19 +33,19 @@ class TickPlan:
         limits: Thresholds,
     ) -> None:
         self._block, self._kinds, self._followers, self._limits = block, kinds, followers, limits
-        elapsed = _running(block.seconds)
+        elapsed = running(block.seconds)
         self._elapsed: list[float] = elapsed.tolist()
         kernels = np.nan_to_num(np.stack([own.kernel for own in kinds], axis=1))
-        self._kernel_seconds = _running(kernels * block.seconds[:, None])
+        self._kernel_seconds = running(kernels * block.seconds[:, None])
         self._signals = Signals(self._shares(kernels), elapsed, limits.window_seconds)
         # A gap within work counts as that work.
         gaps = np.stack([_gaps(own, elapsed, limits) for own in kinds], axis=1)
         self._gaps = gaps
-        self._gaps_before = _running(np.logical_or.reduce(gaps, axis=1))
+        self._gaps_before = running(np.logical_or.reduce(gaps, axis=1))
         self._doing = np.where(gaps, WORK, np.stack([own.doing for own in kinds], axis=1))
         self._allocated = np.where(gaps, 1, np.stack([own.allocated for own in kinds], axis=1))
         self._marks = np.stack([own.marks for own in kinds], axis=1)
-        self._marks_before = _running(changes(self._marks))
+        self._marks_before = running(changes(self._marks))
 
     def ticks(self) -> Iterator[range | Places]:
         """Each row is in exactly one."""
@@ -166,13 +166,6 @@ class TickPlan:
         return max(
             start + 1, bisect_right(self._elapsed, self._elapsed[start] + seconds + 1e-6) - 1
         )
-
-
-def _running(values: Floats | Flags) -> Floats:
-    """Totals of the rows before each place, and of all."""
-    totals = np.zeros((len(values) + 1, *values.shape[1:]))
-    np.cumsum(values, axis=0, out=totals[1:])
-    return totals
 
 
 def _gaps(kinds: Kinds, elapsed: Floats, limits: Thresholds) -> Flags:

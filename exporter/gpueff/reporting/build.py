@@ -16,13 +16,19 @@ from gpueff.analysis.utilization import SIGNALS
 from gpueff.config.prices import device_price
 from gpueff.config.settings import Settings
 from gpueff.errors import InputError
-from gpueff.formats.rounds import LogFacts, Part, Round, as_rounds
+from gpueff.formats.rounds import LogFacts, Part, Round
 from gpueff.formats.tables.headers import DCGMI
 from gpueff.model import UNATTRIBUTED, Device, DeviceKey
-from gpueff.reporting.coalesce import FULL_RESOLUTION_ROWS, Coalescer
+from gpueff.reporting.coalesce import FULL_RESOLUTION_ROWS, Coalescer, Step
 from gpueff.reporting.command import CommandWatch, HolderKey, follows_a_command
 from gpueff.reporting.history import DeviceHistory, Means
-from gpueff.reporting.holdings import book_as, command_holds, holdings_of, rebook_endless_start_ups
+from gpueff.reporting.holdings import (
+    book_as,
+    command_holds,
+    holdings_of,
+    in_class,
+    rebook_endless_start_ups,
+)
 from gpueff.reporting.missing import missing_signals
 from gpueff.reporting.report import GpuReport, LastingFinding, LogReport
 from gpueff.reporting.selection import Bound, Selection
@@ -81,7 +87,7 @@ def build_report(facts: LogFacts, rounds: Iterable[Part], scope: ReportScope) ->
                 host.add(each.seconds, each.host.items())
             yield each
 
-    histories = _book(as_rounds(watched()), facts, scope)
+    histories = _book(watched(), facts, scope)
     chosen = [t for t in histories if not scope.gpus or t.account.device.index in scope.gpus]
     absent = set(scope.gpus) - {history.account.device.index for history in histories}
     if absent:
@@ -108,12 +114,22 @@ def build_report(facts: LogFacts, rounds: Iterable[Part], scope: ReportScope) ->
     )
 
 
-def _book(rounds: Iterable[Round], facts: LogFacts, scope: ReportScope) -> list[DeviceHistory]:
+def _book(parts: Iterable[Part], facts: LogFacts, scope: ReportScope) -> list[DeviceHistory]:
     ledger = Ledger(scope.limits, scope.peaks, linger_seconds=math.inf)
     coalescer = Coalescer(scope.limits, scope.peaks, scope.full_resolution_rows)
     histories: dict[DeviceKey, DeviceHistory] = {}
-    for tick, host in coalescer.ticks(rounds):
-        book_as(ledger, tick, scope.workload_class or facts.run.get("class", ""))
+    for each in coalescer.ticks_and_blocks(parts):
+        workload_class = scope.workload_class or facts.run.get("class", "")
+        if not isinstance(each, Step):
+            from gpueff.reporting.by_column.booking import book_block
+
+            book_block(ledger, histories, each.with_holders(in_class(workload_class)))
+            for account in ledger.present():
+                coalescer.take_over(account)
+            del each
+            continue
+        tick, host = each
+        book_as(ledger, tick, workload_class)
         for key, findings in current_findings(ledger).items():
             if key not in histories:
                 histories[key] = DeviceHistory(ledger.accounts[key])

@@ -1,26 +1,39 @@
-"""Rounds as ticks: one for one in a short log, and folded in a long one."""
+"""A log as what is booked: a tick for each round of a short one, and blocks of a long one."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, islice
 from statistics import fmean
+from typing import TYPE_CHECKING, NamedTuple
 
+from gpueff.analysis.accounts import Account
 from gpueff.analysis.peaks import Peak, find_peak
 from gpueff.analysis.thresholds import Thresholds
 from gpueff.formats.folding import Rows
-from gpueff.formats.rounds import Host, Round
-from gpueff.model import Claims, Tick
+from gpueff.formats.rounds import Host, Part, Round, as_rounds
+from gpueff.model import Tick
+from gpueff.reporting.runs import count_rounds, runs
+
+if TYPE_CHECKING:
+    from gpueff.formats.blocks import Block
+    from gpueff.formats.folded_ticks import Folder
 
 __all__ = ["FULL_RESOLUTION_ROWS", "Coalescer", "Host"]
 
-# A log keeps its full resolution for this many rows: 20 minutes of 8 GPUs at 1 Hz.
+# No row is folded before this many: 20 minutes of 8 GPUs at 1 Hz.
 FULL_RESOLUTION_ROWS = 10_000
 # The ledger's cost for a tick grows with the number of ticks in its window.
 _SHORTEST_SECONDS = 0.04
-# Of a block. Folding fewer rounds costs more than booking them. A round takes the memory of
-# four rows besides its own.
-_FEWEST_ROUNDS, _MOST_ROWS = 12, 30_000
+# Fewer rounds are booked faster one by one than as a block.
+_FEWEST_ROUNDS = 12
+# A run of parts ends only between two, so none may be large.
+_PIECE_ROUNDS = 1000
+
+
+class Step(NamedTuple):
+    tick: Tick
+    host: Host
 
 
 class Coalescer:
@@ -32,42 +45,86 @@ class Coalescer:
     ) -> None:
         self._limits, self._peaks = limits, peaks
         self._rows_left = full_resolution_rows
+        self._folder: Folder | None = None
 
-    def ticks(self, rounds: Iterable[Round]) -> Iterator[tuple[Tick, Host]]:
-        left = (each for each in rounds if each.seconds > 0)
-        booked = []
-        for run in _runs(left, _SHORTEST_SECONDS) if self._rows_left > 0 else ():
-            for tick, host in self._instant(run):
-                booked.append(tick)
-                yield tick, host
+    def ticks(self, rounds: Iterable[Round]) -> Iterator[Step]:
+        for each in self.ticks_and_blocks(rounds):
+            yield from [each] if isinstance(each, Step) else _one_by_one([each])
+
+    def ticks_and_blocks(self, parts: Iterable[Part]) -> Iterator[Step | Block]:
+        """A block is for `book_block`. Call `take_over` once it is booked."""
+        left = self._unfolded_at_first(parts)
+        booked: list[Tick] = []
+        following: list[Part] = []
+
+        def first_rounds() -> Iterator[Round]:
+            for part in left if self._rows_left > 0 else ():
+                if not isinstance(part, Round):
+                    following.append(part)
+                    return
+                yield part
+
+        for run in runs(first_rounds(), _SHORTEST_SECONDS):
+            for step in self._instant(run):
+                booked.append(step.tick)
+                yield step
             self._rows_left -= len(run[0].bases) or 1
             if self._rows_left <= 0 and sum(each.seconds for each in run) >= _SHORTEST_SECONDS:
                 break
-        if following := next(left, None):
-            yield from self._folded(chain([following], left), booked)
+        if following := following or list(islice(left, 1)):
+            yield from self._in_blocks(chain(following, left), booked)
 
-    def _folded(self, rounds: Iterable[Round], booked: list[Tick]) -> Iterator[tuple[Tick, Host]]:
+    def take_over(self, account: Account) -> None:
+        if self._folder:
+            self._folder.take_over(account)
+
+    def _unfolded_at_first(self, parts: Iterable[Part]) -> Iterator[Part]:
+        """Those that take time. A block that would be folded too early is taken apart."""
+        for part in parts:
+            if isinstance(part, Round):
+                if part.seconds > 0:
+                    yield part
+                continue
+            from gpueff.reporting.by_column.booking import plain_places
+
+            block = part if part.seconds.all() else part.part(part.seconds > 0)
+            if self._rows_left > 0 and len(plain_places(block)) < len(block.bases):
+                yield from block.rounds()
+            else:
+                yield from block.pieces(_PIECE_ROUNDS)
+
+    def _in_blocks(self, parts: Iterable[Part], booked: list[Tick]) -> Iterator[Step | Block]:
         # Only a long log is worth the time that numpy takes to load.
         from gpueff.formats.blocks import Block
         from gpueff.formats.folded_ticks import Folder
+        from gpueff.reporting.by_column.booking import ROUNDS_BEFORE, plain_places
 
-        folder = Folder(self._limits, self._peaks)
+        folder = self._folder = Folder(self._limits, self._peaks)
         for tick in booked:
             folder.follow(tick)
         booked.clear()
-        for run in _runs(rounds, float("inf")):
-            if len(run) >= _FEWEST_ROUNDS:
-                yield from folder.ticks(Block.of(run))
+        for run in runs(parts):
+            if sum(map(count_rounds, run)) < _FEWEST_ROUNDS:
+                for step in _one_by_one(run):
+                    folder.follow(step.tick)
+                    yield step
                 continue
-            for each in run:
-                folder.follow(tick := each.tick())
-                yield tick, each.host
+            block = Block.joined(run)
+            run.clear()
+            if places := plain_places(block):
+                plain = block.of_devices(places)
+                yield from _one_by_one([plain.part(slice(ROUNDS_BEFORE))])
+                yield plain.part(slice(ROUNDS_BEFORE, None))
+                del plain
+            if others := [place for place in range(len(block.bases)) if place not in places]:
+                yield from map(Step._make, folder.ticks(block.of_devices(others)))
+            del block
 
-    def _instant(self, run: Sequence[Round]) -> Iterator[tuple[Tick, Host]]:
+    def _instant(self, run: Sequence[Round]) -> Iterator[Step]:
         """Rounds within so short a time that their order says nothing."""
         first = run[0]
         if len(run) == 1:
-            yield first.tick(), first.host
+            yield Step(first.tick(), first.host)
             return
         by_device = zip(first.bases, zip(*(each.rows for each in run), strict=True), strict=True)
         devices = [Rows(base, first.fields, rows) for base, rows in by_device]
@@ -83,41 +140,11 @@ class Coalescer:
             readings = tuple(rows.part(part).mean(weights) for rows in devices)
             pressures = {k: own for place in part for k, own in run[place].pressures.items()}
             tick = Tick(last.time or 0.0, sum(weights), readings, last.claims, pressures)
-            yield tick, _mean_host(run)
+            yield Step(tick, _mean_host(run))
 
 
-def _runs(rounds: Iterable[Round], enough_seconds: float) -> Iterator[list[Round]]:
-    """Rounds that differ only in their numbers. After a run of enough seconds none is held back."""
-    run: list[Round] = []
-    seconds = 0.0
-    for each in rounds:
-        if run and not _continues(run[-1], each):
-            yield run
-            run, seconds = [], 0.0
-        run.append(each)
-        seconds += each.seconds
-        if seconds >= enough_seconds or len(run) * (len(each.bases) + 4) >= _MOST_ROWS:
-            yield run
-            run, seconds = [], 0.0
-    if run:
-        yield run
-
-
-def _continues(before: Round, each: Round) -> bool:
-    if each.fields != before.fields or each.bases != before.bases:
-        return False
-    if each.claims != before.claims and _holding(each.claims) != _holding(before.claims):
-        return False
-    # Events count once for each round, which a mean would lose.
-    return not any([base.xids for base in each.bases])  # noqa: C419
-
-
-def _holding(claims: Claims) -> object:
-    return [
-        (key, claim.holder, claim.replicas, claim.scheduled, claim.running, claim.info)
-        for key, held in claims.items()
-        for claim in held
-    ]
+def _one_by_one(parts: Iterable[Part]) -> Iterator[Step]:
+    return (Step(each.tick(), each.host) for each in as_rounds(parts))
 
 
 def _mean_host(run: Sequence[Round]) -> Host:

@@ -16,6 +16,8 @@ from gpueff.reporting.totals import Timeline
 if TYPE_CHECKING:
     from gpueff.formats.blocks import Floats
 
+SIGNS_OF_ACTIVITY = ("utilization", "engine_active", "sm_active", "tensor_active", "dram_active")
+
 
 class Means:
     """Time-weighted means by name, each over the time in which it was measured."""
@@ -91,6 +93,16 @@ class DeviceHistory:
         self, seconds: float, findings: Iterable[Finding], host: Mapping[str, float] | None
     ) -> None:
         """Call once after each tick that the ledger booked for this device."""
+        self.count(seconds, host)
+        for finding in findings:
+            self.note(finding, seconds)
+        self.timeline.observe(self.seconds, self.account.seconds)
+
+    def note(self, finding: Finding, seconds: float) -> None:
+        _, so_far = self.findings.get(finding.name, (finding, 0.0))
+        self.findings[finding.name] = finding, so_far + seconds
+
+    def count(self, seconds: float, host: Mapping[str, float] | None) -> None:
         account, reading = self.account, self.account.reading
         self.seconds += seconds
         self.memory_total_bytes = reading.memory_total_bytes or self.memory_total_bytes
@@ -116,10 +128,6 @@ class DeviceHistory:
             self._follow(holder, seconds)
             if (shown := holder.host.cause) and holder.cause and holder.cause.name == shown.name:
                 self.host_evidence.setdefault(holder.claim.holder, {})[shown.name] = shown.evidence
-        for finding in findings:
-            _, so_far = self.findings.get(finding.name, (finding, 0.0))
-            self.findings[finding.name] = finding, so_far + seconds
-        self.timeline.observe(self.seconds, account.seconds)
 
     def _follow(self, booked: HolderAccount, seconds: float) -> None:
         holder = booked.claim.holder
@@ -132,7 +140,4 @@ class DeviceHistory:
 
 
 def _shows_activity(reading: Reading) -> bool:
-    return any(
-        getattr(reading, name) is not None
-        for name in ("utilization", "engine_active", "sm_active", "tensor_active", "dram_active")
-    )
+    return any(getattr(reading, name) is not None for name in SIGNS_OF_ACTIVITY)

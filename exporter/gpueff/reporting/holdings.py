@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from gpueff.analysis import causes
@@ -81,14 +81,15 @@ def command_holds(accounts: Iterable[Account], watch: CommandWatch) -> set[Holde
     }
 
 
+def in_class(workload_class: str) -> Callable[[Holder], Holder]:
+    return lambda holder: holder._replace(workload_class=workload_class or holder.workload_class)
+
+
 def book_as(ledger: Ledger, tick: Tick, workload_class: str) -> None:
     """Book the tick with every holder in that class, if one is given."""
     ledger.workload_class = workload_class
-    if workload_class and tick.claims:
-
-        def classed(holder: Holder) -> Holder:
-            return holder._replace(workload_class=workload_class)
-
+    if workload_class and (tick.claims or tick.pressures):
+        classed = in_class(workload_class)
         tick = tick._replace(
             claims={
                 key: tuple(claim._replace(holder=classed(claim.holder)) for claim in claims)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from operator import add, sub
 from typing import NamedTuple
@@ -92,10 +92,21 @@ class Timeline:
 
     def observe(self, seconds: float, booked: Seconds, *, last: bool = False) -> None:
         since = seconds - self._seconds[-1]
-        if since <= 0 or (since < self._spacing and not last):
-            return
+        if since > 0 and (since >= self._spacing or last):
+            self._add(seconds, Totals.of(booked), last=last)
+
+    def observe_many(self, moments: Sequence[float], totals_at: Callable[[int], Totals]) -> None:
+        """`totals_at` is asked only for those of the moments that are kept."""
+        place = -1
+        while True:
+            place = bisect_left(moments, self._seconds[-1] + self._spacing, place + 1)
+            if place == len(moments):
+                return
+            self._add(moments[place], totals_at(place), last=False)
+
+    def _add(self, seconds: float, totals: Totals, *, last: bool) -> None:
         self._seconds.append(seconds)
-        self._totals.append(Totals.of(booked))
+        self._totals.append(totals)
         if len(self._seconds) > _MOST_POINTS and not last:
             del self._seconds[1::2], self._totals[1::2]
             self._spacing = seconds / len(self._seconds)

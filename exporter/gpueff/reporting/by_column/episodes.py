@@ -1,0 +1,76 @@
+"""A device's or a holder's Phases after each row."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpueff.analysis.phases import Doing, Phases, Progress
+from gpueff.analysis.thresholds import Thresholds
+from gpueff.formats.blocks import Floats, Places, changes, running, spans
+
+# Beside the values of Doing: a row without kernel time, and one that the phases are not told of.
+BLIND, UNTOLD = -1, -2
+DOINGS = {now.value: now for now in Doing}
+
+
+class Course(NamedTuple):
+    """What Phases is told of each row."""
+
+    doing: Places
+    kernel: Floats
+    seconds: Floats
+    times: Floats
+    sent_bytes: Floats
+    # Where new Phases start, their `seen_from_start`; elsewhere NaN.
+    restarts: Floats
+
+
+def follow(phases: Phases, course: Course, limits: Thresholds) -> tuple[Phases, Progress]:
+    """The phases after the last row, and their progress after each.
+
+    They take a row at a time only where they may turn, and all else in one step.
+    """
+    elapsed = running(course.seconds)
+    # Unlike an array, these give plain numbers.
+    views: list[Any] = [np.ascontiguousarray(column).data for column in (*course, elapsed)]
+    doing, kernel, seconds, times, sent, restarts, ends = views
+    steps, stops, usual = [], [], []
+    for start, end in spans(changes(course.doing) | ~np.isnan(course.restarts)):
+        if restarts[start] >= 0:
+            phases = Phases(seen_from_start=bool(restarts[start]))
+        now = DOINGS.get(doing[start])
+        while start < end:
+            stop = end
+            if now is not None and stop > start + 1:
+                reach = ends[start] + phases.same_for(now, limits) - 1e-6
+                stop = max(start + 1, bisect_right(ends, reach, start, end + 1) - 1)
+            length = seconds[start] if stop == start + 1 else ends[stop] - ends[start]
+            if now is None:
+                if doing[start] == BLIND:
+                    phases.skip(length)
+            elif now is Doing.WORK and stop > start + 1:
+                phases.see_sending(now, sent[stop - 2])
+                ticks = zip(kernel[start:stop], seconds[start:stop], strict=True)
+                usual += phases.keep_working(ticks, limits)
+                phases.see_sending(now, sent[stop - 1])
+            else:
+                phases.advance(now, kernel[start], length, times[stop - 1], limits)
+                phases.see_sending(now, sent[start])
+            steps.append(progress := phases.progress())
+            stops.append(start := stop)
+            usual += progress[-1:] * (stop - len(usual))
+    sizes = np.diff(stops, prepend=0)
+    table = np.fromiter(chain.from_iterable(steps), float).reshape(len(steps), -1)
+    after = Progress(*np.repeat(table.T, sizes, axis=1))
+    # A row within a step is short of the step's end by so much.
+    short = np.repeat(elapsed[stops], sizes) - elapsed[1:]
+    works = course.doing == Doing.WORK.value
+    return phases, after._replace(
+        rest_seconds=after.rest_seconds - short * (course.doing == Doing.NOTHING.value),
+        work_seconds=after.work_seconds - short * works,
+        usual_kernel=np.fromiter(usual, float, len(usual)),
+    )
