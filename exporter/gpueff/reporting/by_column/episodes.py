@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from itertools import chain
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,16 +29,33 @@ class Course(NamedTuple):
     restarts: Floats
 
 
-def follow(phases: Phases, course: Course, limits: Thresholds) -> tuple[Phases, Progress]:
-    """The phases after the last row, and their progress after each.
+class Followed(NamedTuple):
+    before: Phases
+    course: Course
+    after: Phases
+    # After each row.
+    progress: Progress
 
-    They take a row at a time only where they may turn, and all else in one step.
-    """
+
+def follow(
+    phases: Phases, course: Course, limits: Thresholds, like: Followed | None = None
+) -> Followed:
+    """`like` saves the work if it was the same, as a device's often is for its holder."""
+    if like and vars(like.before) == vars(phases):
+        pairs = zip(like.course, course, strict=True)
+        if all(np.array_equal(*pair, equal_nan=True) for pair in pairs):
+            return like._replace(after=copy(like.after))
+    return Followed(phases, course, *_step_through(copy(phases), course, limits))
+
+
+def _step_through(phases: Phases, course: Course, limits: Thresholds) -> tuple[Phases, Progress]:
+    """The phases take a row at a time only where they may turn, and all else in one step."""
     elapsed = running(course.seconds)
     # Unlike an array, these give plain numbers.
     views: list[Any] = [np.ascontiguousarray(column).data for column in (*course, elapsed)]
     doing, kernel, seconds, times, sent, restarts, ends = views
-    steps, stops, usual = [], [], []
+    steps: list[float] = []
+    stops, usual = [], []
     for start, end in spans(changes(course.doing) | ~np.isnan(course.restarts)):
         if restarts[start] >= 0:
             phases = Phases(seen_from_start=bool(restarts[start]))
@@ -52,7 +69,7 @@ def follow(phases: Phases, course: Course, limits: Thresholds) -> tuple[Phases, 
             if now is None:
                 if doing[start] == BLIND:
                     phases.skip(length)
-            elif now is Doing.WORK and stop > start + 1:
+            elif stop > start + 1 and now is Doing.WORK:
                 phases.see_sending(now, sent[stop - 2])
                 ticks = zip(kernel[start:stop], seconds[start:stop], strict=True)
                 usual += phases.keep_working(ticks, limits)
@@ -60,11 +77,11 @@ def follow(phases: Phases, course: Course, limits: Thresholds) -> tuple[Phases, 
             else:
                 phases.advance(now, kernel[start], length, times[stop - 1], limits)
                 phases.see_sending(now, sent[start])
-            steps.append(progress := phases.progress())
+            steps += phases.progress()
             stops.append(start := stop)
-            usual += progress[-1:] * (stop - len(usual))
+            usual += steps[-1:] * (stop - len(usual))
     sizes = np.diff(stops, prepend=0)
-    table = np.fromiter(chain.from_iterable(steps), float).reshape(len(steps), -1)
+    table = np.fromiter(steps, float, len(steps)).reshape(len(stops), -1)
     after = Progress(*np.repeat(table.T, sizes, axis=1))
     # A row within a step is short of the step's end by so much.
     short = np.repeat(elapsed[stops], sizes) - elapsed[1:]

@@ -52,12 +52,13 @@ def hold(
     claimed = any(block.claims.values())
     there = claimed | (judged.allocated == 1)
     sent = np.nan_to_num(column_of("pcie_transmit_bytes_per_second", shown.activity))
-    course = judged.course._replace(
+    course = judged.followed.course._replace(
         doing=np.where(there, shown.doing, UNTOLD),
         sent_bytes=shown.sending * sent * block.seconds,
-        restarts=np.where(there & (not claimed), judged.course.restarts, np.nan),
+        restarts=np.where(there & (not claimed), judged.followed.course.restarts, np.nan),
     )
-    holder.phases, progress = follow(holder.phases, course, limits)
+    followed = follow(holder.phases, course, limits, like=judged.followed)
+    holder.phases, progress = followed.after, followed.progress
     told = there & (shown.doing != BLIND)
     situations = [
         *judged.judged_on,

@@ -19,7 +19,7 @@ from gpueff.analysis.utilization import Activity, activity_of, is_allocated, sam
 from gpueff.formats.blocks import Block, Flags, Floats, Places, changes, spans
 from gpueff.formats.rounds import with_numbers
 from gpueff.reporting.by_column.arrays import carried, previous
-from gpueff.reporting.by_column.episodes import BLIND, UNTOLD, Course, follow
+from gpueff.reporting.by_column.episodes import BLIND, UNTOLD, Course, Followed, follow
 from gpueff.reporting.by_column.many import for_each_row
 from gpueff.reporting.by_column.windows import Windows
 
@@ -59,8 +59,7 @@ class Judged(NamedTuple):
     judged_on: Floats
     state: Floats
     windows: Windows
-    # What the device's phases were told.
-    course: Course
+    followed: Followed
 
 
 def read(account: Account, block: Block, limits: Thresholds) -> Shown:
@@ -92,27 +91,26 @@ def judge(account: Account, block: Block, shown: Shown, limits: Thresholds) -> J
     windows.move_on(Activity._make)
     mean = windows.means()
 
-    followed = in_use & (shown.doing != BLIND)
+    told = in_use & (shown.doing != BLIND)
     watched = ~np.isnan(previous(allocated, account.allocated))
     course = Course(
-        np.where(followed, shown.doing, UNTOLD),
+        np.where(told, shown.doing, UNTOLD),
         column_of("kernel", shown.activity),
         block.seconds,
         np.nan_to_num(block.times),
         np.zeros(len(in_use)),
         np.where(turned, watched, np.nan),
     )
-    account.phases, phases = follow(account.phases, course, limits)
+    followed = follow(account.phases, course, limits)
+    account.phases, phases = followed.after, followed.progress
     works, in_episode = course.doing == Doing.WORK.value, phases.phase == PHASES.index(Phase.WORK)
     steady = works & in_episode & (phases.ended == PHASES.index(None))
-    begins, gap = works & ~steady, followed & ~works & in_episode
+    begins, gap = works & ~steady, told & ~works & in_episode
 
-    judged_on = np.where(followed, shown.activity, mean)
+    judged_on = np.where(told, shown.activity, mean)
     np.copyto(judged_on, windows.means(phases.work_seconds), where=steady)
     watts = _working_watts(account, judged_on, steady, allocated == 0)
-    state = _diagnosed(
-        judged_on, np.where(works, watts, np.nan), in_use & ~followed | works, limits
-    )
+    state = _diagnosed(judged_on, np.where(works, watts, np.nan), in_use & ~told | works, limits)
     empty = states.IDLE_NO_PROCESS if any(block.claims.values()) else states.FREE
     for rows, found in (
         (np.isnan(allocated), states.UNKNOWN),
@@ -128,7 +126,7 @@ def judge(account: Account, block: Block, shown: Shown, limits: Thresholds) -> J
         state[rows] = place_of(found)
     state = carried(state, ~gap, place_of(account.state))
     judged_on = carried(judged_on, ~gap, account.judged_on)
-    return Judged(allocated, mean, judged_on, state, windows, course)
+    return Judged(allocated, mean, judged_on, state, windows, followed)
 
 
 def _in_use(account: Account, seconds: Floats, shown: Shown, limits: Thresholds) -> Floats:
