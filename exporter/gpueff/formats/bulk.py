@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import islice
+from itertools import islice, repeat
 
 import numpy as np
 
@@ -35,7 +35,7 @@ def batches(
         while size < characters and (more := list(islice(lines, _LINES_AT_ONCE))):
             batch += more
             # Short lines take more memory than their text does.
-            size += max(len("".join(more)), 40 * len(more))
+            size += max(sum(map(len, more)), 40 * len(more))
         if not batch:
             return
         if facts.unterminated and len(batch) > 1:
@@ -77,9 +77,9 @@ def _or_unread(read: Callable[[str], float | None], text: str) -> float | None:
 
 
 def _of_cells(texts: Sequence[str], cells: Cells) -> Floats:
-    values = np.array([cells.get(text, UNREAD) for text in texts], float)
-    new = np.flatnonzero(values == UNREAD).tolist()
-    values[new] = [_or_unread(cells.possible, texts[place]) for place in new]
+    values = np.fromiter(map(cells.get, texts, repeat(UNREAD)), float, len(texts))
+    new = np.flatnonzero(values == UNREAD)
+    values[new] = [_or_unread(cells.possible, texts[place]) for place in new.tolist()]
     return values
 
 
@@ -106,11 +106,12 @@ def _counted(texts: list[str], one: Callable[[str], float], clock: Clock) -> Flo
     """Plain numbers are read as the least and the greatest of them are."""
     if not _COUNTS.fullmatch("\n".join(texts) + "\n"):
         return None
-    numbers = np.array(list(map(float, texts)))
+    numbers: Floats = np.array(list(map(float, texts)))
     ends = numbers.argmin(), numbers.argmax()
     for per_second in (1, 1e3, 1e6, 1e9) if clock == "date" else (1,):
         if all(one(texts[end]) == numbers[end] / per_second for end in ends):
-            return numbers / per_second
+            numbers /= per_second
+            return numbers
     return None
 
 

@@ -27,9 +27,32 @@ _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")
 _COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
 
 
+class Lines:
+    """Lines that can be gone through once: one by one, and from any on also many in one text."""
+
+    def __init__(self, texts: Iterable[str]) -> None:
+        """Each text is whole lines with breaks between them. An unterminated one comes alone."""
+        self._texts = iter(texts)
+        self._begun: Iterator[str] = iter(())
+        self._lines = chain.from_iterable(map(self._begin, self._texts))
+
+    def __iter__(self) -> Iterator[str]:
+        return self._lines
+
+    def texts(self) -> Iterator[str]:
+        """The rest."""
+        if begun := list(self._begun):
+            yield "\n".join(begun)
+        yield from self._texts
+
+    def _begin(self, text: str) -> Iterator[str]:
+        self._begun = iter(text.split("\n"))
+        return self._begun
+
+
 def read_lines(path: str, facts: LogFacts, progress: Progress | None = None) -> Iterator[str]:
     """Lines without their breaks, in flat memory."""
-    return split_lines(read_text(path, facts, progress), facts)
+    return iter(split_lines(read_text(path, facts, progress), facts))
 
 
 def read_text(path: str, facts: LogFacts, progress: Progress | None = None) -> Iterator[str]:
@@ -52,8 +75,8 @@ def read_text(path: str, facts: LogFacts, progress: Progress | None = None) -> I
     yield decoder.decode(b"", final=True)
 
 
-def split_lines(pieces: Iterable[str], facts: LogFacts) -> Iterator[str]:
-    return chain.from_iterable(_batches(pieces, facts))
+def split_lines(pieces: Iterable[str], facts: LogFacts) -> Lines:
+    return Lines(_whole_lines(pieces, facts))
 
 
 def _chunks(path: str, facts: LogFacts, progress: Progress | None) -> Iterator[bytes]:
@@ -80,21 +103,22 @@ def _is_binary(start: str) -> bool:
     return len(_CONTROL.findall(start)) > len(start) / 50
 
 
-def _batches(pieces: Iterable[str], facts: LogFacts) -> Iterator[list[str]]:
+def _whole_lines(pieces: Iterable[str], facts: LogFacts) -> Iterator[str]:
     rest = ""
     for piece in pieces:
         text = rest + piece
         # Text copied from a terminal or a web page brings colour codes and no-break spaces.
         text = _COLOUR.sub("", text) if "\x1b" in text else text
-        lines = text.replace("\u00a0", " ").split("\n")
+        whole, found, rest = text.replace("\u00a0", " ").rpartition("\n")
         # Only the line that began in an earlier piece can be this long.
-        if len(lines[0]) > MEBIBYTE:
+        if (text.index("\n") if found else len(text)) > MEBIBYTE:
             raise InputError(
                 f"{facts.name}: line {facts.lines + 1} is over 1 MiB long; this is no log"
             )
-        rest = lines.pop()
-        facts.lines += len(lines)
-        yield lines
+        if found:
+            # Bytes are counted in half the time.
+            facts.lines += whole.encode(errors="replace").count(b"\n") + 1
+            yield whole
     if rest:
         facts.lines, facts.unterminated = facts.lines + 1, True
-        yield [rest]
+        yield rest

@@ -11,14 +11,14 @@ from gpueff.errors import InputError
 from gpueff.formats import saved_pages
 from gpueff.formats.exports.headers import JSON, ExportHeader, find_export_header, is_query_json
 from gpueff.formats.labelled import is_labelled, read_labelled
-from gpueff.formats.lines import STANDARD_INPUT, Progress, read_text, split_lines
+from gpueff.formats.lines import STANDARD_INPUT, Lines, Progress, read_text, split_lines
 from gpueff.formats.mixed_nodes import of_one_node
-from gpueff.formats.pacing import Stamped, pace
+from gpueff.formats.pacing import StampedPart, pace
 from gpueff.formats.pmon import is_pmon_header, read_pmon
-from gpueff.formats.recording_reader import is_recording_line, read_recording
+from gpueff.formats.recording_reader import is_recording_line, recording_parts
 from gpueff.formats.rounds import LogFacts, LogOptions, Part, Round, as_rounds, first_round
 from gpueff.formats.saved_pages import are_many_dated_pages, is_page_line, read_pages
-from gpueff.formats.screens import is_screen_row, read_screens
+from gpueff.formats.screens import is_of_a_gpu, is_screen_row, read_screens
 from gpueff.formats.tables.headers import parse_header
 from gpueff.formats.tables.reader import read_table, trial_rows
 from gpueff.model import Reading
@@ -27,6 +27,7 @@ from gpueff.model import Reading
 _SNIFFED_LINES = 500
 # What only values can tell, such as a unit, is told from minutes of 8 GPUs at 10 Hz.
 _HEAD_LINES, _HEAD_CHARACTERS = 20_000, 3_000_000
+_LINES_AT_ONCE = 1000
 _NOTICEABLE_ROWS = 0.01
 
 
@@ -72,7 +73,7 @@ def _rounds(
 
 
 def _of_lines(
-    options: LogOptions, rest: Iterator[str], facts: LogFacts, *, may_be_labelled: bool = False
+    options: LogOptions, rest: Lines, facts: LogFacts, *, may_be_labelled: bool = False
 ) -> Iterator[Part]:
     head, size = [], 0
     for line in islice(rest, _HEAD_LINES):
@@ -82,11 +83,9 @@ def _of_lines(
     lines, top = _in_step(head, rest, facts), head[:_SNIFFED_LINES]
     rounds: Iterator[Part]
     if any(map(is_recording_line, top)):
-        rounds = read_recording(lines, facts)
+        rounds = recording_parts(lines, options, facts)
     elif may_be_labelled and is_labelled(top):
-        rounds = read_labelled(
-            lines, lambda own, its: as_rounds(_of_lines(options, own, its)), facts
-        )
+        rounds = read_labelled(lines, partial(_of_lines, options), facts)
     elif header := find_export_header(top):
         rounds = _csv_export(lines, header, options, facts)
     elif any(map(is_page_line, top)):
@@ -145,13 +144,15 @@ def _query_json(pieces: Iterable[str], options: LogOptions, facts: LogFacts) -> 
 
 def _by_rows(
     lines: Iterable[str], head: Sequence[str], options: LogOptions, facts: LogFacts
-) -> Iterator[Stamped]:
+) -> Iterator[StampedPart]:
     # A job's output often has one screen above its log, or a table below its screens.
     screen_rows = sum(map(is_screen_row, head))
-    if screen_rows > sum(1 for _ in islice(trial_rows(head, options), screen_rows)):
+    # Each line of a screen would be tried as a header, which takes long.
+    others = [line for line in head if not is_of_a_gpu(line)] if screen_rows else head
+    if screen_rows > sum(1 for _ in islice(trial_rows(others, options), screen_rows)):
         return read_screens(lines, options, facts)
     if any(map(is_pmon_header, head[:_SNIFFED_LINES])):
-        return read_pmon(lines, facts, head)
+        return read_pmon(lines, facts, head, in_blocks=options.in_blocks)
     return read_table(lines, options, facts, head)
 
 
@@ -163,17 +164,17 @@ def _loops(top: Sequence[str]) -> int:
     return 1
 
 
-def _in_step(head: list[str], rest: Iterator[str], facts: LogFacts) -> Iterable[str]:
+def _in_step(head: list[str], rest: Lines, facts: LogFacts) -> Lines:
     """All lines again. If looking ahead reached the last one, that is told only when it comes."""
 
     def last() -> Iterator[str]:
         facts.unterminated = True
         yield head[-1]
 
-    if not facts.unterminated:
-        return chain(head, rest)
+    before, after = (head[:-1], last()) if facts.unterminated else (head, rest.texts())
     facts.unterminated = False
-    return chain(head[:-1], last())
+    starts = range(0, len(before), _LINES_AT_ONCE)
+    return Lines(chain(("\n".join(before[n : n + _LINES_AT_ONCE]) for n in starts), after))
 
 
 def _with_model(rounds: Iterable[Part], model: str, facts: LogFacts) -> Iterator[Part]:

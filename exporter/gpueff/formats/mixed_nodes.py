@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice, pairwise
 
 from gpueff.errors import InputError
-from gpueff.formats.pacing import Stamped
-from gpueff.formats.rounds import LogFacts
+from gpueff.formats.pacing import Stamped, StampedPart
+from gpueff.formats.rounds import LogFacts, Round
 from gpueff.model import MEBIBYTE, DeviceKey
 
 _SAMPLE_ROUNDS, _FEWEST_ROWS = 100, 8
@@ -17,9 +17,13 @@ _MOST_NODES = 16
 _HOW = "log with srun -l or pdsh, or add uuid to --query-gpu"
 
 
-def of_one_node(stamped: Iterator[Stamped], loops: int, facts: LogFacts) -> Iterator[Stamped]:
+def of_one_node(
+    stamped: Iterator[StampedPart], loops: int, facts: LogFacts
+) -> Iterator[StampedPart]:
     """The same rounds, or InputError. `loops` is how often the log starts with its header."""
-    sample = list(islice(stamped, _SAMPLE_ROUNDS))
+    start = list(islice(stamped, _SAMPLE_ROUNDS))
+    # Blocks come only later.
+    sample = [(stamp, each) for stamp, each in start if isinstance(each, Round)]
     steps = [abs(b.seconds - a.seconds) for (a, _), (b, _) in pairwise(sample) if a and b]
     # Loops with one interval take turns, but hardly ever evenly.
     uneven = sum(step < 0.7 * sum(steps) / len(steps) for step in steps) > len(steps) / 4
@@ -36,7 +40,7 @@ def of_one_node(stamped: Iterator[Stamped], loops: int, facts: LogFacts) -> Iter
             "Several loops seem to have written this log. It is read as one machine's; for "
             f"several nodes, {_HOW}."
         )
-    yield from chain(sample, stamped)
+    yield from chain(start, stamped)
 
 
 def _repeats(steps: Sequence[float]) -> bool:

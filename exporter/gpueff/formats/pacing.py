@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice, repeat, starmap
 from statistics import median
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from gpueff.formats.rounds import LogFacts, Round
+from gpueff.formats.rounds import Clock, LogFacts, Part, Round
 from gpueff.formats.stamps import DAY_SECONDS, Stamp
+from gpueff.model import Reading
+
+if TYPE_CHECKING:
+    from gpueff.formats.blocks import Block
+    from gpueff.formats.stretches.paces import Middle
 
 # nvidia-smi and dcgmi both print once a second unless told otherwise.
 _USUAL_SECONDS = 1.0
@@ -20,8 +25,16 @@ _COVERED_TWICE = (
     "The log's time jumps back, and all rows count. If it joins the logs of several nodes, their "
     "GPUs are mixed up: report each file by itself."
 )
+_OTHER_CLOCK = "The log changes its kind of timestamp, so its times of day cannot be trusted."
 
 Stamped = tuple[Stamp | None, Round]
+# A block has the seconds of its own stamps in `times`, and comes with a stamp on their clock.
+StampedPart = tuple[Stamp | None, Part]
+# What pacing needs of a round: its stamp, its devices, and if the rounds just before it are left
+# out, the seconds of their last stamp.
+_Mark = tuple[tuple[float, Clock] | None, tuple[Reading, ...], float | None]
+# A round's time, its seconds and the gap before it.
+_Pace = tuple[float | None, float, float]
 
 
 class _Group(NamedTuple):
@@ -30,12 +43,54 @@ class _Group(NamedTuple):
     time: float | None
     # Since the group before; None if there is none to measure from.
     step: float | None
-    rounds: list[Round]
+    # The devices of each.
+    rounds: list[tuple[Reading, ...]]
 
 
-def pace(stamped: Iterable[Stamped], interval: float | None, facts: LogFacts) -> Iterator[Round]:
+def pace(stamped: Iterable[StampedPart], interval: float | None, facts: LogFacts) -> Iterator[Part]:
     """The same rounds, each with its time, its seconds and the gap before it."""
-    groups = _groups(stamped, facts)
+    waiting: deque[tuple[Part, Middle | None]] = deque()
+
+    def marks(stamp: Stamp | None, part: Part) -> Iterable[_Mark]:
+        if isinstance(part, Round):
+            waiting.append((part, None))
+            return [(stamp, part.bases, None)]
+        own, middle = _marks_of(stamp, part, facts)
+        waiting.append((part, middle))
+        return own
+
+    paces = _paces(chain.from_iterable(starmap(marks, stamped)), interval, facts)
+    for time, seconds, gap in paces:
+        each, middle = waiting.popleft()
+        if isinstance(each, Round):
+            yield Round(time, seconds, each.fields, each.bases, each.rows, each.claims, None, gap)
+        else:
+            from gpueff.formats.stretches.paces import paced
+
+            more = len(each.times) - 1 - (len(middle.seconds) if middle else 0)
+            yield paced(each, [(time, seconds, gap), *islice(paces, more)], middle)
+
+
+def _marks_of(
+    stamp: Stamp | None, block: Block, facts: LogFacts
+) -> tuple[list[_Mark], Middle | None]:
+    """One for each row that has to be paced by itself, and the rows that need not."""
+    from gpueff.formats.stretches.paces import even_middle
+
+    if stamp is None:
+        return [(None, block.bases, None)] * len(block.times), None
+    times, middle = block.times.tolist(), None
+    if stamp.clock == facts.clock:
+        middle = even_middle(block.times, _NEIGHBOURS + 2, _MOST_ROUNDS_PER_STAMP)
+    kept = times[: middle.start] + times[middle.end :] if middle else times
+    marks: list[_Mark] = [((time, stamp.clock), block.bases, None) for time in kept]
+    if middle:
+        marks[middle.start] = *marks[middle.start][:2], times[middle.end - 1]
+    return marks, middle
+
+
+def _paces(marks: Iterable[_Mark], interval: float | None, facts: LogFacts) -> Iterator[_Pace]:
+    groups = _groups(marks, facts)
     ahead = deque(islice(groups, _NEIGHBOURS))
     behind: deque[float] = deque(maxlen=_NEIGHBOURS)
     size_before = 1
@@ -56,14 +111,14 @@ def pace(stamped: Iterable[Stamped], interval: float | None, facts: LogFacts) ->
             else:
                 seconds = usual / max(count, len(ahead[0].rounds) if ahead else 1)
             gap = max(0.0, (step or 0.0) - seconds * count)
-            if step and step < -3 * seconds * count and rounds[0].bases == devices:
+            if step and step < -3 * seconds * count and rounds[0] == devices:
                 facts.note(_COVERED_TWICE)
             facts.segments += time is not None or not facts.segments
             behind.clear()
-        size_before, devices = count, rounds[-1].bases
-        for each in rounds:
-            yield Round(time, seconds, each.fields, each.bases, each.rows, each.claims, None, gap)
-            gap = 0.0
+        size_before, devices = count, rounds[-1]
+        yield time, seconds, gap
+        if count > 1:
+            yield from repeat((time, seconds, 0.0), count - 1)
 
 
 def assumed_seconds(facts: LogFacts) -> float:
@@ -74,11 +129,11 @@ def assumed_seconds(facts: LogFacts) -> float:
     return _USUAL_SECONDS
 
 
-def _groups(stamped: Iterable[Stamped], facts: LogFacts) -> Iterator[_Group]:
+def _groups(marks: Iterable[_Mark], facts: LogFacts) -> Iterator[_Group]:
     group: _Group | None = None
-    last: Stamp | None = None
+    last: tuple[float, Clock] | None = None
     days = 0.0
-    for stamp, each in stamped:
+    for stamp, each, since in marks:
         if group and stamp == last and len(group.rounds) < _MOST_ROUNDS_PER_STAMP:
             group.rounds.append(each)
             continue
@@ -86,23 +141,21 @@ def _groups(stamped: Iterable[Stamped], facts: LogFacts) -> Iterator[_Group]:
             yield group
         time = step = None
         if stamp is not None:
-            facts.clock = facts.clock or stamp.clock
-            if last is not None and last.clock == stamp.clock:
-                step = stamp.seconds - last.seconds
-                if stamp.clock == "day" and step < -DAY_SECONDS / 2:
+            seconds, clock = stamp
+            facts.clock = facts.clock or clock
+            if last is not None and last[1] == clock:
+                step = seconds - (last[0] if since is None else since)
+                if clock == "day" and step < -DAY_SECONDS / 2:
                     days += DAY_SECONDS
                     step += DAY_SECONDS
-            time = _on_the_logs_clock(stamp, group, days, facts)
+            if clock == facts.clock:
+                time = seconds + days if clock == "day" else seconds
+            else:
+                facts.note(_OTHER_CLOCK)
+                time = (group and group.time) or 0.0
         group, last = _Group(time, step, [each]), stamp
     if group:
         yield group
-
-
-def _on_the_logs_clock(stamp: Stamp, before: _Group | None, days: float, facts: LogFacts) -> float:
-    if stamp.clock == facts.clock:
-        return stamp.seconds + days * (stamp.clock == "day")
-    facts.note("The log changes its kind of timestamp, so its times of day cannot be trusted.")
-    return (before and before.time) or 0.0
 
 
 def _steps(ahead: Iterable[_Group]) -> list[float]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 from gpueff.formats.dcgm_fields import Field, is_blank
 from gpueff.formats.dcgm_readings import checked
@@ -13,7 +14,7 @@ from gpueff.signals import DECLARED, SHARE
 
 _MOST_REMEMBERED = 5000
 # DCGM's blanks for 32-bit numbers lie among the values that a rate in bytes can have.
-_BLANK_RATES = frozenset(range(0x7FFFFFF0, 0x7FFFFFF4))
+BLANK_RATES = frozenset(range(0x7FFFFFF0, 0x7FFFFFF4))
 _BLANK = re.compile(
     r"|[-–—]+|\[.*\]|<<<.*>>>|#?n/?a|nan|null|none|err!?|not supported|unknown error|undefined",
     re.IGNORECASE,
@@ -31,6 +32,16 @@ def is_grouped(text: str) -> bool:
 
 def is_blank_cell(text: str) -> bool:
     return bool(_BLANK.fullmatch(text.strip()))
+
+
+class PlainNumbers(NamedTuple):
+    """Digits, perhaps with one of `points` among them, and then `ending`."""
+
+    points: str
+    ending: str
+    # Times this it is the value, if that is above 0 and at most `highest`, and it is no blank.
+    scale: float
+    highest: float
 
 
 class Cells(dict[str, float | None]):
@@ -67,6 +78,18 @@ class Cells(dict[str, float | None]):
             raise ValueError(f"{cell[:30]!r} is impossible")
         return value
 
+    def plain_numbers(self, example: str) -> PlainNumbers | None:
+        """How to read the texts with that one's unit, once no more of them are remembered."""
+        column, unit = self._column, DECLARED[self._column.kind].unit
+        if len(self) < _MOST_REMEMBERED or column.flag or unit.type is not float:
+            return None
+        if not (found := _NUMBER.fullmatch(example.strip())):
+            return None
+        scale = self._units.get(found[2].lower()) if found[2] else column.scale
+        points = "".join(mark for mark in ".," if mark not in self._group_marks)
+        ending = example.lstrip()[found.end(1) :]
+        return PlainNumbers(points, ending, scale, unit.highest) if scale else None
+
     def __missing__(self, cell: str) -> float | None:
         value: float | None
         try:
@@ -74,7 +97,7 @@ class Cells(dict[str, float | None]):
             number = float(cell)
         except ValueError:
             number = -1.0
-        if 0 < number <= self._sound and number not in _BLANK_RATES:
+        if 0 < number <= self._sound and number not in BLANK_RATES:
             value = number * self._column.scale
         elif is_blank_cell(cell):
             value = None

@@ -59,8 +59,8 @@ def is_units_line(line: str) -> bool:
     return bool(_UNITS_LINE.match(line))
 
 
-# dmon repeats its header every few rounds.
-@lru_cache(maxsize=16)
+# dmon repeats its header every few rounds, and a screen repeats most of its lines.
+@lru_cache(maxsize=64)
 def parse_header(line: str) -> Header | None:
     """None for any other line."""
     if len(line) > _LONGEST_HEADER:

@@ -14,6 +14,7 @@ from gpueff.model import MEBIBYTE
 
 RowIdentity = tuple[str, ...]
 _Picker = Callable[[Sequence[str]], tuple[str, ...]]
+_NAMING = (columns.INDEX, columns.UUID, columns.BUS, columns.SERIAL)
 _LEAST_MEMORY = 200 * MEBIBYTE
 _NO_PREFIX: tuple[str, str | None] = "", None
 
@@ -28,25 +29,30 @@ class Layout:
         measures = [(place, column) for place, column in chosen if column.measures]
         places = {column.kind: place for place, column in chosen if not column.measures}
         self.fields = tuple(column.kind for _, column in measures)
-        self._cells = [Cells(column, self._delimiter == ";", facts) for _, column in measures]
-        self._measures = _picker([place for place, _ in measures])
+        self.cells = [Cells(column, self._delimiter == ";", facts) for _, column in measures]
+        self.measure_places = [place for place, _ in measures]
+        self._measures = _picker(self.measure_places)
         self._ends_in_a_measure = measures[-1][0] == self._width - 1
         # The kind of each cell of a row's identity.
         self.identity = tuple(kind for kind in columns.IDENTITY if kind in places)
-        self._identity = _picker([places[kind] for kind in self.identity])
-        self._time = places.get(columns.TIME, places.get(columns.ELAPSED))
+        self.identity_places = [places[kind] for kind in self.identity]
+        self._identity = _picker(self.identity_places)
+        self.names_gpus = any(kind in self.identity for kind in _NAMING)
+        self.time_place = places.get(columns.TIME, places.get(columns.ELAPSED))
         self._elapsed = columns.TIME not in places and columns.ELAPSED in places
-        self._time_unit = 0.0 if self._time is None else dict(chosen)[self._time].scale
+        self._time_unit = 0.0 if self.time_place is None else dict(chosen)[self.time_place].scale
         self.unitless = [
-            c for (_, own), c in zip(measures, self._cells, strict=True) if own.unitless
+            c for (_, own), c in zip(measures, self.cells, strict=True) if own.unitless
         ]
-        self._may_have_prefix = self._time != 0
+        self.may_have_prefix = self.time_place != 0
+        # echo "$(date),$(nvidia-smi ...)" gives only the first GPU a time.
+        self.may_lack_time = self.time_place == 0 and bool(self.identity) and not self._elapsed
         self._last_prefix = _NO_PREFIX
 
     def read(self, line: str) -> tuple[str | None, RowIdentity, Numbers]:
         """A row's time as text, the cells that name its GPU, and its numbers; or ValueError."""
         prefix, rest = _NO_PREFIX, line
-        if self._may_have_prefix:
+        if self.may_have_prefix:
             # The rows of one round mostly bear the same time.
             prefix = self._last_prefix
             if prefix is _NO_PREFIX or not line.startswith(prefix[0]):
@@ -56,21 +62,21 @@ class Layout:
         cells = split_cells(rest, delimiter) if '"' in rest else rest.split(delimiter)
         if len(cells) != self._width:
             cells = self._mend(line, rest, cells)
-        if self._time is not None:
-            stamp = cells[self._time] or stamp
-        numbers = tuple(map(getitem, self._cells, self._measures(cells)))
+        if self.time_place is not None:
+            stamp = cells[self.time_place] or stamp
+        numbers = tuple(map(getitem, self.cells, self._measures(cells)))
         self._last_prefix = prefix
         return stamp, self._identity(cells), numbers
 
     @property
     def may_hold_shares(self) -> bool:
-        return self.header.format == QUERY and any(cells.may_be_shares for cells in self._cells)
+        return self.header.format == QUERY and any(cells.may_be_shares for cells in self.cells)
 
     @property
     def may_hold_gibibytes(self) -> bool:
         """No kernel runs in so little memory, and no card has so little."""
         seen = {
-            f: [*filter(None, c.values())] for f, c in zip(self.fields, self._cells, strict=True)
+            f: [*filter(None, c.values())] for f, c in zip(self.fields, self.cells, strict=True)
         }
         used, total = seen.get("memory_used_bytes", []), seen.get("memory_total_bytes")
         if not any(amount % MEBIBYTE for amount in used) or max(used) > _LEAST_MEMORY:
@@ -112,12 +118,11 @@ class Layout:
             # The time has columns of its own, under names that gpueff does not know.
             cells = split_cells(line, self._delimiter)
             cells = cells if not any(self._is_used(place) for place in range(width - found)) else []
-        if self._time == 0 and abs(len(cells) - width) == 1:
+        if self.time_place == 0 and abs(len(cells) - width) == 1:
             timed = PREFIX.fullmatch(cells[0])
             if timed and len(cells) > width:
                 del cells[0]
-            elif not timed and len(cells) < width and self.identity and not self._elapsed:
-                # echo "$(date),$(nvidia-smi ...)" gives only the first GPU a time.
+            elif not timed and len(cells) < width and self.may_lack_time:
                 cells.insert(0, "")
         if len(cells) != width:
             raise ValueError(f"{found} cells where the header has {width}")

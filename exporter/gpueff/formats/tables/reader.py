@@ -6,18 +6,23 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
+from typing import TYPE_CHECKING
 
 from gpueff.errors import InputError
-from gpueff.formats.pacing import Stamped
+from gpueff.formats.pacing import Stamped, StampedPart
 from gpueff.formats.rounds import LogFacts, LogOptions, Numbers, Round
 from gpueff.formats.stamps import Stamp, parse_stamp
+from gpueff.formats.stretches.start import Numbered, in_stretches
 from gpueff.formats.tables import columns
 from gpueff.formats.tables.cells import SURELY_PERCENT
 from gpueff.formats.tables.devices import Devices
 from gpueff.formats.tables.layout import Layout, RowIdentity
 from gpueff.formats.tables.rows import Row, RowGroup, RowReader
-from gpueff.formats.tables.unnamed import is_unnamed, number_rows
+from gpueff.formats.tables.unnamed import Bursts, is_unnamed, number_rows
 from gpueff.model import Reading
+
+if TYPE_CHECKING:
+    from gpueff.formats.stretches.scans import Scanner
 
 _SAMPLE_ROUNDS = 50
 _MOST_IDENTITIES = 10_000
@@ -29,17 +34,37 @@ _Gathered = tuple[Stamp | None, str | None, Round]
 
 def read_table(
     lines: Iterable[str], options: LogOptions, facts: LogFacts, head: Sequence[str] = ()
-) -> Iterator[Stamped]:
+) -> Iterator[StampedPart]:
     """`head` is a copy of the first lines, from which units are told that no heading names."""
     reader = RowReader(options.columns, facts, percent=_in_percent(head, options))
-    rows = reader.rows(lines)
+    bursts: Bursts | None = None
+
+    def read(numbered: Numbered) -> Iterator[Stamped]:
+        nonlocal bursts
+        rows = _named(reader.numbered_rows(numbered), options.gpu_count, facts)
+        bursts = rows if isinstance(rows, Bursts) else None
+        yield from _stamped(rows, reader, facts)
+
+    def scanner() -> Scanner:
+        from gpueff.formats.stretches.of_tables import TableScanner
+
+        return TableScanner(reader, bursts)
+
+    return in_stretches(lines, read, scanner if options.in_blocks else None, facts)
+
+
+def _named(rows: Iterator[Row], gpu_count: int | None, facts: LogFacts) -> Iterable[Row]:
     first = next(rows)
     facts.format = first.block.layout.header.format
     rows = chain([first], rows)
     if is_unnamed(first):
-        rows = number_rows(rows, options.gpu_count, facts)
-    elif options.gpu_count:
+        return number_rows(rows, gpu_count, facts)
+    if gpu_count:
         raise InputError(f"{facts.name}: --gpu-count is for logs that do not name their GPUs")
+    return rows
+
+
+def _stamped(rows: Iterable[Row], reader: RowReader, facts: LogFacts) -> Iterator[Stamped]:
     gathered = _gather(rows, facts)
     sample = list(islice(gathered, _SAMPLE_ROUNDS))
     if not sample:

@@ -68,17 +68,32 @@ class RowReader:
         # The first lines that nothing could be made of.
         self._unread: list[str] = []
 
+    @property
+    def layout(self) -> Layout | None:
+        """That of the last row, unless another header has come since."""
+        block = self._block
+        return block.layout if block and block is self._proven else None
+
+    def repeats_header(self, bare: str) -> bool:
+        """Whether that line, without a time before it, leaves the layout as it is."""
+        if header := self._header(bare):
+            return header.delimiter != "" and self._layouts.get(header) is self.layout
+        return is_units_line(bare)
+
     def rows(self, lines: Iterable[str]) -> Iterator[Row]:
+        return self.numbered_rows(enumerate(lines, 1))
+
+    def numbered_rows(self, lines: Iterable[tuple[int, str]]) -> Iterator[Row]:
         facts, before = self._facts, ""
         new_row = tuple.__new__
-        for number, line in enumerate(lines, 1):
+        for number, line in lines:
             block = self._block
             try:
                 if block is None:
                     raise ValueError("before any header")
                 stamp, identity, numbers = block.layout.read(line)
                 # A spreadsheet's empty row is nothing but delimiters.
-                if numbers[0] is None and _is_empty(line):
+                if numbers[0] is None and is_empty(line):
                     continue
             except ValueError as error:
                 found = self._other_line(number, line, str(error))
@@ -117,12 +132,11 @@ class RowReader:
     ) -> tuple[RowGroup, tuple[str | None, RowIdentity, Numbers]] | None:
         if self._proven is None and number > _MOST_LINES_BEFORE_A_ROW:
             raise self.refusal()
-        prefix = PREFIX.match(line)
-        bare = (line[prefix.end() :] if prefix else line).lstrip("\ufeff")
-        if _is_empty(bare):
-            if prefix and self._block:
-                self._start(self._block.layout, prefix["stamp"])
-            self._date = prefix["stamp"] if prefix else self._date
+        stamp, bare = split_prefix(line)
+        if is_empty(bare):
+            if stamp and self._block:
+                self._start(self._block.layout, stamp)
+            self._date = stamp or self._date
             return None
         if header := self._header(bare):
             self._waiting = None if header.delimiter != "" else header
@@ -194,5 +208,12 @@ class RowReader:
         return InputError(f"{name}: {why_not_read(self._unread)}")
 
 
-def _is_empty(line: str) -> bool:
+def split_prefix(line: str) -> tuple[str | None, str]:
+    """The time that a line starts with, and the rest."""
+    prefix = PREFIX.match(line)
+    bare = line[prefix.end() :] if prefix else line
+    return prefix["stamp"] if prefix else None, bare.lstrip("\ufeff")
+
+
+def is_empty(line: str) -> bool:
     return not line.strip(' \t,;|"')

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain, groupby, islice, pairwise
 
 from gpueff.errors import InputError
@@ -16,14 +17,13 @@ _MOST_GPUS = 16
 # nvidia-smi takes some milliseconds for each GPU.
 _LONGEST_QUERY_SECONDS = 0.25
 _SURELY_ONE_QUERY_SECONDS = 0.01
-_NAMING = (columns.INDEX, columns.UUID, columns.BUS, columns.SERIAL)
 
 
 def is_unnamed(row: Row) -> bool:
-    return not any(kind in row.block.layout.identity for kind in _NAMING)
+    return not row.block.layout.names_gpus
 
 
-def number_rows(rows: Iterator[Row], given: int | None, facts: LogFacts) -> Iterator[Row]:
+def number_rows(rows: Iterator[Row], given: int | None, facts: LogFacts) -> Iterable[Row]:
     """The rows, each with its GPU's index added to its identity."""
     sample = list(islice(rows, _SAMPLE_ROWS))
     times = [time for row in sample if (time := _time(row)) is not None]
@@ -31,7 +31,7 @@ def number_rows(rows: Iterator[Row], given: int | None, facts: LogFacts) -> Iter
     count = given or _count(sample, times, seen, facts)
     everything = chain(sample, rows)
     if count > 1 and seen == count:
-        return _by_bursts(everything, pause, count, facts)
+        return Bursts(everything, pause, count, facts)
     return (_numbered(row, row.position % count) for row in everything)
 
 
@@ -100,25 +100,34 @@ def _steady_size(sizes: Sequence[int]) -> int:
     return size if size <= _MOST_GPUS and times >= 0.8 * (len(sizes) - 1) else 1
 
 
-def _by_bursts(rows: Iterable[Row], pause: float, count: int, facts: LogFacts) -> Iterator[Row]:
-    burst: list[Row] = []
-    before = None
-    for row in rows:
-        time = _time(row)
-        if len(burst) == count or (time and before and abs(time - before) > pause):
-            yield from _whole_burst(burst, count, facts)
-            burst = []
-        burst.append(row)
-        before = time or before
-    yield from _whole_burst(burst, count, facts)
+@dataclass
+class Bursts:
+    """Numbers the rows that come together, between two pauses."""
 
+    rows: Iterable[Row]
+    pause: float
+    count: int
+    facts: LogFacts
 
-def _whole_burst(burst: Sequence[Row], count: int, facts: LogFacts) -> Iterator[Row]:
-    for index, row in enumerate(burst):
-        if len(burst) == count:
-            yield _numbered(row, index)
-        else:
-            facts.skip(row.line, row.text, "a row beside it is missing, so its GPU cannot be told")
+    def __iter__(self) -> Iterator[Row]:
+        burst: list[Row] = []
+        before = None
+        for row in self.rows:
+            time = _time(row)
+            if time and before and abs(time - before) > self.pause:
+                self._skip(burst)
+                burst = []
+            burst.append(row)
+            before = time or before
+            if len(burst) == self.count:
+                yield from map(_numbered, burst, range(self.count))
+                burst = []
+        self._skip(burst)
+
+    def _skip(self, burst: Sequence[Row]) -> None:
+        for row in burst:
+            why = "a row beside it is missing, so its GPU cannot be told"
+            self.facts.skip(row.line, row.text, why)
 
 
 def _numbered(row: Row, index: int) -> Row:
