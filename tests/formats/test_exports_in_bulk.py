@@ -17,7 +17,7 @@ SEEDS = range(12)
 START = 1767571200
 NAMES = ("DCGM_FI_DEV_GPU_UTIL", "DCGM_FI_PROF_SM_ACTIVE", "DCGM_FI_DEV_POWER_USAGE", "go_threads")
 ODD_VALUES = ("", "NaN", "+Inf", "-3", "1e-05", "N/A", "45%", "900%", "x", "01", "1.2.3", "1.234")
-ODD_VALUES += ("2147483632", "0,5", " 1", "1 2", "é", "0." + "3" * 40, '1"')
+ODD_VALUES += ("2147483632", "0,5", " 1", "1 2", "é", "0." + "3" * 40, '1"', "1,234", "1.234 ")
 CLOCKS = (
     lambda time: datetime.fromtimestamp(time).isoformat(),
     lambda time: datetime.fromtimestamp(time).isoformat(" ", "milliseconds") + "+02:00",
@@ -30,8 +30,9 @@ CLOCKS = (
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    for module in (csv_series, page_series):
-        monkeypatch.setattr(module, "BATCH", 1)
+    monkeypatch.setattr("gpueff.formats.lines._CHUNK_BYTES", 8000)
+    monkeypatch.setattr("gpueff.formats.logs._HEAD_LINES", 300)
+    monkeypatch.setattr(texts, "_CHARACTERS_AT_ONCE", 10_000)
     monkeypatch.setattr(spool, "_SAMPLES_AT_ONCE", 700)
     monkeypatch.setattr(spool, "_IN_MEMORY", 5000)
     monkeypatch.setattr(query_json, "_CHARACTERS_AT_ONCE", 500)
@@ -65,7 +66,10 @@ def damaged(chance, lines, whole=30):
 def as_csv(chance, rows):
     delimiter, always = chance.choice(",,;\t"), chance.random() < 0.3
 
+    commas = delimiter == ";" and chance.random() < 0.6
+
     def cell(text):
+        text = text.replace(".", ",") if commas and len(text) < 10 else text
         needed = delimiter in text or '"' in text
         return '"' + text.replace('"', '""') + '"' if always or needed else text
 
@@ -154,7 +158,6 @@ def test_a_csv_by_column_is_what_it_is_by_line(tmp_path, monkeypatch, writer, se
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_pages_by_batch_are_what_they_are_by_line(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr("gpueff.formats.logs._HEAD_LINES", 300)
     text = pages(random.Random(seed), CLOCKS[seed % 3])
     by_line = results_of(monkeypatch, page_series._Reader, "one")
     found = read(tmp_path, text)
@@ -162,7 +165,7 @@ def test_pages_by_batch_are_what_they_are_by_line(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(
         page_series._Reader,
         "together",
-        lambda _, batch: (np.full(len(batch), page_series._UNKNOWN), np.zeros(len(batch))),
+        lambda _, batch: (np.full(batch.size, page_series._UNKNOWN), np.zeros(batch.size)),
     )
     assert found == read(tmp_path, text)
 

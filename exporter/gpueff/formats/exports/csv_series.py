@@ -16,10 +16,11 @@ import numpy as np
 from gpueff.formats import bulk
 from gpueff.formats.blocks import Flags, Floats, Places
 from gpueff.formats.dcgm_series import Series
+from gpueff.formats.exports.csv_cuts import Cut
 from gpueff.formats.exports.headers import LONG, ExportHeader
 from gpueff.formats.exports.names import NAME, given_signal, labels_in
 from gpueff.formats.exports.spool import Samples, spool
-from gpueff.formats.exports.texts import BATCH, Cut
+from gpueff.formats.exports.texts import Texts, batches
 from gpueff.formats.exports.times import Times
 from gpueff.formats.exports.values import Values, values_of
 from gpueff.formats.rounds import LogFacts, LogOptions
@@ -32,14 +33,15 @@ _FIRST_LINES = 100
 def read_csv_series(
     lines: Iterable[str], header: ExportHeader, options: LogOptions, facts: LogFacts
 ) -> Iterator[Series]:
+    """`lines` must go on from where they were left, as an iterator does."""
     table = (_Long if header.format == LONG else _Wide)(header, options, facts)
     first = header.line + 1
     with spool(facts) as file:
         samples = Samples(file)
-        rest = islice(lines, header.line, None)
-        for batch in chain([list(islice(rest, _FIRST_LINES))], bulk.batches(rest, facts, BATCH)):
+        opening = list(islice(lines, header.line, header.line + _FIRST_LINES))
+        for batch in chain(batches(opening), batches(lines)):
             table.read(first, batch, samples)
-            first += len(batch)
+            first += batch.size
         for series, labels in enumerate(table.labels):
             yield Series(labels, *samples.of(series))
 
@@ -49,9 +51,11 @@ class _Table:
         self._header, self._facts, self._by_column = header, facts, options.in_blocks
         self._signal = given_signal(options.columns)
         self._times = Times(lambda text: parse_time_cell(text, header.time_unit), facts)
-        # For each series.
+        # For each series, its labels and the place of its metric's reader.
         self.labels: list[Mapping[str, str]] = []
+        self._kinds: list[int] = []
         self._readers: list[Values] = []
+        self._by_name: dict[str, int] = {}
         # One reader for all lines is several times as fast as one for each, and a torn quote must
         # not swallow the lines after it.
         self._waiting: list[str] = []
@@ -59,7 +63,21 @@ class _Table:
             iter(self._waiting.pop, None), delimiter=header.delimiter, skipinitialspace=True
         )
 
-    def _cut(self, lines: list[str]) -> tuple[Cut, Floats]:
+    def _add(self, labels: Mapping[str, str]) -> None:
+        if (name := labels.get(NAME) or self._signal) not in self._by_name:
+            self._by_name[name] = len(self._readers)
+            self._readers.append(Values(name, self._header, self._facts))
+        self.labels.append(labels)
+        self._kinds.append(self._by_name[name])
+
+    def _values(self, texts: Texts, series: Places) -> Floats:
+        kinds = np.array(self._kinds)[series]
+        return values_of(texts, kinds, self._readers, self._header.delimiter == ";")
+
+    def _value(self, text: str, series: int) -> float:
+        return self._readers[self._kinds[series]].counted(text)
+
+    def _cut(self, lines: Texts) -> tuple[Cut, Floats]:
         """The lines that are regular and have a time, and their times."""
         header = self._header
         cut = Cut.of(lines, header.delimiter, len(header.names))
@@ -77,13 +95,14 @@ class _Table:
             return []
 
     def _by_line(
-        self, first: int, lines: list[str], doubtful: Flags, read: Callable[[int, list[str]], None]
+        self, first: int, lines: Texts, doubtful: Flags, read: Callable[[int, list[str]], None]
     ) -> Flags:
         """Hands `read` the place and the cells of each of those lines. Tells which were sound."""
         names, sound = self._header.names, ~doubtful
         width = len(names)
-        for place in np.flatnonzero(doubtful).tolist():
-            cells = self._cells(line := lines[place])
+        places = np.flatnonzero(doubtful).tolist()
+        for place, line in zip(places, lines.take(doubtful).strings(), strict=True):
+            cells = self._cells(line)
             if len(cells) == width or (len(cells) > width and not "".join(cells[width:]).strip()):
                 try:
                     read(place, cells)
@@ -103,7 +122,6 @@ class _Long(_Table):
         super().__init__(header, options, facts)
         self._places = places = header.labels or {}
         self._identity = itemgetter(*places)
-        self._by_name: dict[str, Values] = {}
         # Each series' number, by its labels' cells.
         self._numbers: dict[object, int] = {}
         # The same by the labels' text in a line; -1 if the csv module finds other cells there.
@@ -112,30 +130,30 @@ class _Long(_Table):
         columns = groupby(range(len(header.names)), places.__contains__)
         self._runs = [list(run) for are_labels, run in columns if are_labels]
 
-    def read(self, first: int, lines: list[str], samples: Samples) -> None:
-        series = np.zeros(len(lines), np.intp)
-        times, values = np.full((2, len(lines)), bulk.UNREAD)
+    def read(self, first: int, lines: Texts, samples: Samples) -> None:
+        series = np.zeros(lines.size, np.intp)
+        times, values = np.full((2, lines.size), bulk.UNREAD)
         header = self._header
         if self._by_column and self._readers:
             cut, own_times = self._cut(lines)
-            own = self._series_of(cut, lines)
+            own = self._series_of(cut)
             times[cut.rows], series[cut.rows] = own_times, own
-            values[cut.rows] = values_of(
-                cut.columns([header.value]), own.clip(0), self._readers, header
-            )
+            values[cut.rows] = self._values(cut.columns([header.value]), own)
 
         def read_one(place: int, cells: list[str]) -> None:
             times[place] = self._times[cells[header.time]]
             series[place] = own = self._series(cells)
-            values[place] = self._readers[own].counted(cells[header.value])
+            values[place] = self._value(cells[header.value], own)
 
         doubtful = (series < 0) | (values == bulk.UNREAD)
         kept = self._by_line(first, lines, doubtful, read_one)
         # A metric that says nothing needs only its name, for a refusal.
-        kept[kept] = np.array([each.wanted for each in self._readers], bool)[series[kept]]
+        wanted = np.array([each.wanted for each in self._readers], bool)[self._kinds]
+        kept[kept] = wanted[series[kept]]
         samples.extend(series[kept], times[kept], values[kept])
 
-    def _series_of(self, cut: Cut, lines: list[str]) -> Places:
+    def _series_of(self, cut: Cut) -> Places:
+        """Each line's series, by the first line that has the same labels."""
         runs = [cut.cells(run[0], run[-1]).distinct() for run in self._runs]
         kinds = runs[0][1]
         for texts, places in runs[1:]:
@@ -146,7 +164,7 @@ class _Long(_Table):
         for row in np.sort(firsts).tolist():
             key = tuple([texts[places[row]] for texts, places in runs])
             if key not in self._by_text:
-                own = self._cells(lines[cut.rows[row]])
+                own = self._cells(cut.lines.string(row))
                 self._by_text[key] = (
                     self._series(own) if len(own) == len(self._header.names) else -1
                 )
@@ -155,12 +173,8 @@ class _Long(_Table):
 
     def _series(self, cells: list[str]) -> int:
         if (key := self._identity(cells)) not in self._numbers:
-            labels = _labels(cells, self._places)
-            if (name := labels.get(NAME) or self._signal) not in self._by_name:
-                self._by_name[name] = Values(name, self._header, self._facts)
             self._numbers[key] = len(self.labels)
-            self.labels.append(labels)
-            self._readers.append(self._by_name[name])
+            self._add(_labels(cells, self._places))
         return self._numbers[key]
 
 
@@ -182,21 +196,20 @@ class _Wide(_Table):
             # A script's other columns are the host's.
             if (labels := labels_in(name)).keys() != {NAME} or "{" in name:
                 self._places.append(place)
-                self.labels.append(labels)
-                self._readers.append(Values(labels.get(NAME) or self._signal, header, facts))
+                self._add(labels)
 
-    def read(self, first: int, lines: list[str], samples: Samples) -> None:
-        times, values = np.empty(len(lines)), np.full((len(self._places), len(lines)), bulk.UNREAD)
-        header, columns = self._header, list(zip(self._places, self._readers, strict=True))
+    def read(self, first: int, lines: Texts, samples: Samples) -> None:
+        times, values = np.empty(lines.size), np.full((len(self._places), lines.size), bulk.UNREAD)
+        header, columns = self._header, list(enumerate(self._places))
         if self._by_column and self._facts.clock:
             cut, own_times = self._cut(lines)
             series = np.arange(len(columns)).repeat(len(cut.rows))
-            own = values_of(cut.columns(self._places), series, self._readers, header)
+            own = self._values(cut.columns(self._places), series)
             times[cut.rows], values[:, cut.rows] = own_times, own.reshape(len(columns), -1)
 
         def read_one(row: int, cells: list[str]) -> None:
             times[row] = self._times[cells[header.time]]
-            values[:, row] = [reader.counted(cells[place]) for place, reader in columns]
+            values[:, row] = [self._value(cells[place], series) for series, place in columns]
 
         sound = self._by_line(first, lines, (values == bulk.UNREAD).any(axis=0), read_one)
         # A series is empty where it did not exist, as before its pod started.

@@ -15,7 +15,7 @@ from gpueff.formats import bulk
 from gpueff.formats.blocks import Floats, Places
 from gpueff.formats.dcgm_series import METRIC_NAMES, Series
 from gpueff.formats.exports.spool import Samples, spool
-from gpueff.formats.exports.texts import BATCH, Texts
+from gpueff.formats.exports.texts import Texts, batches
 from gpueff.formats.exports.times import Times
 from gpueff.formats.exposition import parse_sample
 from gpueff.formats.rounds import LogFacts
@@ -23,20 +23,21 @@ from gpueff.formats.stamps import parse_stamp
 
 # What a line is, in place of the number of its series.
 _NOTHING, _DATE, _UNKNOWN = -1, -2, -3
+_LONGEST_VALUE = 30
 
 
 def read_page_series(lines: Iterable[str], facts: LogFacts) -> Iterator[Series]:
     reader, first, time = _Reader(facts), 1, math.nan
     with spool(facts) as file:
         samples = Samples(file)
-        for batch in bulk.batches(lines, facts, BATCH):
+        for batch in batches(lines):
             kinds, values = reader.together(batch)
             for place in np.flatnonzero(kinds == _UNKNOWN).tolist():
-                kinds[place], values[place] = reader.one(first + place, batch[place])
+                kinds[place], values[place] = reader.one(first + place, batch.string(place))
             times = np.append(time, values[kinds == _DATE])[(kinds == _DATE).cumsum()]
             kept = (kinds >= 0) & ~np.isnan(times)
             samples.extend(kinds[kept], times[kept], values[kept])
-            first, time = first + len(batch), times[-1]
+            first, time = first + batch.size, times[-1]
         for selector, series in reader.found.items():
             if series != _NOTHING and (sample := parse_sample(f"{selector} 0")):
                 yield Series({**sample.labels, "__name__": sample.name}, *samples.of(series))
@@ -70,17 +71,20 @@ class _Reader:
             self._facts.skip(number, line, "not a sample", row="{" in line)
         return _NOTHING, math.nan
 
-    def together(self, batch: list[str]) -> tuple[Places, Floats]:
-        lines = Texts.of(batch)
+    def together(self, lines: Texts) -> tuple[Places, Floats]:
         data, starts, ends, _ = lines
         idle = (starts == ends) | (data[starts] == ord("#"))
-        kinds, values = np.where(idle, _NOTHING, _UNKNOWN), np.full(len(batch), bulk.UNREAD)
-        braces = np.append(-1, lines.places_of("}"))
-        last = braces[braces.searchsorted(ends) - 1]
-        labelled = ~idle & (last > starts) & (data[last + 1] == ord(" "))
-        selectors, places = lines.at(starts, last + 1).take(labelled).distinct()
-        kinds[labelled] = np.array([self.found.get(each, _UNKNOWN) for each in selectors])[places]
-        values[labelled] = lines.at(last + 2, ends).take(labelled).numbers()
-        dates = ~idle & (last < starts)
+        kinds, values = np.where(idle, _NOTHING, _UNKNOWN), np.full(lines.size, bulk.UNREAD)
+        last, looking = ends - 1, np.flatnonzero(~idle)
+        # Back to each line's last space: a search for all spaces takes longer.
+        for _ in range(_LONGEST_VALUE):
+            if not len(looking := looking[data.take(last[looking]) != ord(" ")]):
+                break
+            last[looking] -= 1
+        split = ~idle & (last > starts) & (data[last] == ord(" "))
+        selectors, places = lines.at(starts[split], last[split]).distinct()
+        kinds[split] = np.array([self.found.get(each, _UNKNOWN) for each in selectors])[places]
+        wanted, dates = kinds >= 0, kinds == _UNKNOWN
+        values[wanted] = lines.at(last[wanted] + 1, ends[wanted]).numbers()
         kinds[dates], values[dates] = _DATE, self._times.column(lines.take(dates))
-        return np.where(idle | (values != bulk.UNREAD), kinds, _UNKNOWN), values
+        return np.where((kinds == _NOTHING) | (values != bulk.UNREAD), kinds, _UNKNOWN), values

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from gpueff.formats.blocks import Flags, Floats, Places
 from gpueff.formats.bulk import UNREAD
+from gpueff.formats.lines import Lines
 
 Bytes = NDArray[np.uint8]
-# In characters.
-BATCH = 800_000
 
+_CHARACTERS_AT_ONCE = 500_000
 _WIDEST, _WIDEST_NUMBER = 1024, 31
 _MIXERS = np.array([pow(0x9E3779B97F4A7C15, n + 1, 2**64) for n in range(_WIDEST // 8)], np.uint64)
 _NUMBERS = msgspec.json.Decoder(list[float])
@@ -33,17 +33,25 @@ class Texts(NamedTuple):
 
     @classmethod
     def of(cls, lines: Sequence[str]) -> Texts:
+        """Each line, also where several come in one string."""
         # With room for a row of `table` to begin anywhere.
         text = "\n".join([*lines, "\0" * _WIDEST])
         data = np.frombuffer(text.encode(), np.uint8)
         ends = np.flatnonzero(data == ord("\n"))
         return cls(data, np.concatenate([[0], ends[:-1] + 1]), ends, '"' in text)
 
+    @property
+    def size(self) -> int:
+        return len(self.starts)
+
     def take(self, which: Places | Flags) -> Texts:
         return self.at(self.starts[which], self.ends[which])
 
     def at(self, starts: Places, ends: Places) -> Texts:
         return Texts(self.data, starts, ends, self.has_quotes)
+
+    def string(self, place: int) -> str:
+        return str(self.data.data[self.starts[place] : self.ends[place]], "utf-8")
 
     def strings(self) -> list[str]:
         data, spans = self.data.data, zip(self.starts.tolist(), self.ends.tolist(), strict=True)
@@ -71,7 +79,7 @@ class Texts(NamedTuple):
 
     def distinct(self) -> tuple[list[str], Places]:
         """The texts as they first come, hardly any of them twice, and each one's place in those."""
-        lengths, all_rows = self.ends - self.starts, np.arange(len(self.starts))
+        lengths, all_rows = self.ends - self.starts, np.arange(self.size)
         table = self.table(4 * int(lengths.sum()) // (len(lengths) + 1) + 64)
         words = table.view(np.uint64)
         hashes, kinds = np.unique(words @ _MIXERS[: words.shape[1]], return_inverse=True)
@@ -85,10 +93,12 @@ class Texts(NamedTuple):
         own = like == all_rows
         return self.take(own).strings(), (own.cumsum() - 1)[like]
 
-    def numbers(self) -> Floats:
+    def numbers(self, *, decimal_commas: bool = False) -> Floats:
         """UNREAD for each that is not plainly a number."""
         table, lengths = self.table(_WIDEST_NUMBER), self.ends - self.starts
         width = table.shape[1]
+        if decimal_commas:
+            table += (table == ord(",")) * np.uint8(ord(".") - ord(","))
         # As a list in JSON, which is read several times as fast as `float` would.
         table.view(np.uint64)[:] |= (~_masks(width) & _SPACES).take(lengths, axis=0, mode="clip")
         table[:, -1] = ord(",")
@@ -98,6 +108,18 @@ class Texts(NamedTuple):
             plain[np.flatnonzero(others[:, :-1]) // (width - 1)] = False
             found = _listed(table, plain)
         return np.full(len(table), UNREAD) if found is None else found
+
+
+def batches(lines: Iterable[str]) -> Iterator[Texts]:
+    """The lines that have not been read yet."""
+    waiting, size = [], 0
+    for text in lines.texts() if isinstance(lines, Lines) else lines:
+        waiting.append(text)
+        if (size := size + len(text) + 1) >= _CHARACTERS_AT_ONCE:
+            yield Texts.of(waiting)
+            waiting, size = [], 0
+    if waiting:
+        yield Texts.of(waiting)
 
 
 def _listed(table: Bytes, plain: Flags) -> Floats | None:
@@ -121,42 +143,3 @@ def packed(numbers: Sequence[float]) -> Floats:
 def _masks(width: int) -> NDArray[np.uint64]:
     """By a text's length, the bytes of its row that are its own."""
     return (np.tri(width + 1, width, -1, np.uint8) * np.uint8(255)).view(np.uint64)
-
-
-class Cut(NamedTuple):
-    """The lines of a batch that have as many cells as they should."""
-
-    lines: Texts
-    # Their places in the batch, and for each its delimiters' in the text.
-    rows: Places
-    marks: Places
-
-    @classmethod
-    def of(cls, lines: Sequence[str], delimiter: str, width: int) -> Cut:
-        whole = Texts.of(lines)
-        marks, regular = whole.places_of(delimiter), np.ones(len(lines), bool)
-        if whole.has_quotes:
-            quotes = whole.places_of('"')
-            counts = np.diff(quotes.searchsorted(whole.ends), prepend=0)
-            regular = counts % 2 == 0
-            marks = marks[quotes[regular.repeat(counts)].searchsorted(marks) % 2 == 0]
-        counts = np.diff(marks.searchsorted(whole.ends), prepend=0)
-        regular &= counts == width - 1
-        if not regular.all():
-            whole, marks = whole.take(regular), marks[regular.repeat(counts)]
-        return cls(whole, np.flatnonzero(regular), marks.reshape(-1, width - 1))
-
-    def take(self, which: Flags) -> Cut:
-        return Cut(self.lines.take(which), self.rows[which], self.marks[which])
-
-    def cells(self, first: int, last: int) -> Texts:
-        """Each line's text from one cell to another."""
-        starts = self.marks[:, first - 1] + 1 if first else self.lines.starts
-        ends = self.marks[:, last].copy() if last < self.marks.shape[1] else self.lines.ends
-        return self.lines.at(starts, ends)
-
-    def columns(self, places: Sequence[int]) -> Texts:
-        """One after the other."""
-        each = [self.cells(place, place) for place in places]
-        starts, ends = [own.starts for own in each], [own.ends for own in each]
-        return self.lines.at(np.concatenate(starts), np.concatenate(ends)).unquoted()

@@ -37,13 +37,13 @@ class Times(dict[str, float]):
 
     def column(self, texts: Texts) -> Floats:
         """UNREAD for each that has to be read by itself."""
-        found, lengths = np.full(len(texts.starts), bulk.UNREAD), texts.ends - texts.starts
+        found, lengths = np.full(texts.size, bulk.UNREAD), texts.ends - texts.starts
         if (clock := self._facts.clock) is None or not len(found):
             return found
         usual = np.bincount(lengths).argmax()
         if 0 < usual < _LONGEST:
             alike = texts.take(lengths == usual)
-            first = alike.take(np.arange(1)).strings()[0]
+            first = alike.string(0)
             seconds = _SECONDS.match(first) if first.isascii() else None
             own = self._by_minute(alike, seconds) if seconds else self._counted(alike)
             found[lengths == usual] = own

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Sequence
-from contextlib import suppress
 
 import numpy as np
 
 from gpueff.formats.blocks import Floats, Places
-from gpueff.formats.bulk import UNREAD
+from gpueff.formats.bulk import UNREAD, floats
 from gpueff.formats.dcgm_series import METRIC_NAMES
 from gpueff.formats.exports.headers import ExportHeader
 from gpueff.formats.exports.names import signal_column
@@ -17,7 +17,8 @@ from gpueff.formats.exports.texts import Texts
 from gpueff.formats.rounds import LogFacts
 from gpueff.formats.tables.cells import Cells, is_blank_cell, is_grouped
 
-_MOST_VALUES = 2000
+_MOST_VALUES = 10_000
+_DECIMAL_COMMA = re.compile(r"\d+,\d+(?:[eE][-+]?\d+)?\s*", re.ASCII)
 
 
 class _ImpossibleError(ValueError):
@@ -35,7 +36,9 @@ class Values(dict[str, float]):
         # Only `counted` tells the log's facts of a value that cannot be.
         self._facts, self._own = facts, LogFacts(facts.name)
         self._cells = Cells(column, False, self._own) if column else None
-        self._grouped = Cells(column, True, self._own) if column and _may_group(header) else None
+        self._grouped = (
+            Cells(column, True, self._own) if column and header.delimiter == ";" else None
+        )
         self._unitless = bool(column and column.unitless)
 
     def counted(self, text: str) -> float:
@@ -61,6 +64,8 @@ class Values(dict[str, float]):
         return value
 
     def _formatted(self, text: str) -> float:
+        if _DECIMAL_COMMA.fullmatch(text) and not is_grouped(text):
+            return float(text.replace(",", "."))
         if is_blank_cell(text) or self._cells is None:
             return math.nan
         if self._unitless and not text.rstrip().endswith("%"):
@@ -69,24 +74,18 @@ class Values(dict[str, float]):
         return math.nan if value is None else value / self._scale
 
 
-def values_of(
-    texts: Texts, series: Places, readers: Sequence[Values], header: ExportHeader
-) -> Floats:
-    """Each text by its series' reader. UNREAD for each that has to be read by itself."""
-    found = np.full(len(series), UNREAD) if _may_group(header) else texts.numbers()
-    if (rest := found == UNREAD).any():
-        distinct, places = texts.take(rest).distinct()
-        pairs, places = np.unique(series[rest] * len(distinct) + places, return_inverse=True)
-        values = [UNREAD] * len(pairs)
-        for place, pair in enumerate(pairs.tolist()):
-            own, text = readers[pair // len(distinct)], distinct[pair % len(distinct)]
-            if '"' not in text:
-                with suppress(ValueError):
-                    values[place] = own[text]
-        found[rest] = np.array(values)[places]
+def values_of(texts: Texts, kinds: Places, readers: Sequence[Values], semicolons: bool) -> Floats:
+    """Each text by the reader of its kind. UNREAD for each that has to be read by itself."""
+    found = texts.numbers(decimal_commas=semicolons)
+    if semicolons:
+        # There, 1.234 and 1,234 may be over a thousand.
+        data, starts, ends, _ = texts
+        like_groups = (data[ends - 4] < ord("0")) & (ends - starts < 8) & (found >= 1)
+        found[like_groups | (data[ends - 1] <= ord(" "))] = UNREAD
+    rest = np.flatnonzero(found == UNREAD)
+    for kind in np.unique(kinds[rest]).tolist():
+        own = rest[kinds[rest] == kind]
+        distinct, places = texts.take(own).distinct()
+        quoted = np.array(['"' in text for text in distinct])
+        found[own] = np.where(quoted, UNREAD, floats(distinct, readers[kind]))[places]
     return found
-
-
-def _may_group(header: ExportHeader) -> bool:
-    """Between semicolons, 1.234 is over a thousand."""
-    return header.delimiter == ";"
