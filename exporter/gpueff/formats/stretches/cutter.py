@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from gpueff.formats.pacing import Stamped, StampedPart
 from gpueff.formats.rounds import LogFacts
-from gpueff.formats.stretches.scans import FEWEST_ROUNDS, Stretch, Scan, Scanner
+from gpueff.formats.stretches.scans import FEWEST_ROUNDS, Scan, Scanner, Stretch
 from gpueff.formats.stretches.text import Text
 
 # In rounds. A log that is never regular is looked at less and less often.
