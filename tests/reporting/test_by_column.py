@@ -43,6 +43,7 @@ VALUES = {
     "nvlinks_up": (None, 12, 18),
     "nvlink_recovery_errors": (None, 0, 0, 3),
 }
+WORK, HANG = (1.0, 0.9, 0.6, 0.1, 0.0, 0.3, 0.0), (1.0, 0.06, 0.0, 0.0, 0.0, 0.0, 0.0)
 HOSTS = (
     Pressure(64, 5, 0, 0, 8, 2, 1, 6, 0.99),
     Pressure(64, 5, 0, 0, 8, 0.5, 0.3, 7, 0.1),
@@ -175,6 +176,25 @@ def test_holders_that_change_and_an_xid_between_blocks(assert_exact):
         if each["name"] == "hardware_error"
     )
     assert finding["seconds"] == pytest.approx(3600, abs=25)
+
+
+def told(rows):
+    """Each is engine, SM, tensor, FP32, FP64 and DRAM activity, and bytes sent."""
+    units = ("engine", "sm", "tensor", "fp32", "fp64", "dram")
+    fields = (*(f"{unit}_active" for unit in units), "pcie_transmit_bytes_per_second")
+    return node(random.Random(0), fields, [rows], TRAINER, 1)
+
+
+@pytest.mark.parametrize(("after", "ends_stalled"), [(8, True), (40, False)])
+def test_only_work_after_the_last_stall_ends_it(assert_exact, after, ends_stalled):
+    rows = [WORK] * 40 + [HANG] * 40 + [WORK] * 40 + [HANG] * 40 + [WORK] * after
+    assert assert_exact(told(rows), 500)["holdings"][0][-1] is ends_stalled
+
+
+@pytest.mark.parametrize(("sending", "saved"), [(1, True), (20, False)])
+def test_a_save_begins_in_work_that_did_not_send_before(assert_exact, sending, saved):
+    rows = [WORK] * 40 + [(*WORK[:-1], 9e8)] * sending + [(0.0,) * 7] * 30 + [WORK] * 20
+    assert ("checkpoint" in assert_exact(told(rows), 500)["holdings"][0][1]) is saved
 
 
 @pytest.mark.parametrize(("since", "until"), [("95s", None), (None, "200s"), ("61s", "238s")])

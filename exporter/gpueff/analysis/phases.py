@@ -61,7 +61,7 @@ def doing(activity: Activity, limits: Thresholds) -> Doing:
     return Doing.NOTHING
 
 
-class Progress(NamedTuple):
+class Standing(NamedTuple):
     """What Phases shows to others, in numbers. A phase is its place in PHASES."""
 
     phase: Any
@@ -103,18 +103,18 @@ class Phases:
         self._kernel = self._earlier_kernel = self._blind_seconds = 0.0
 
     @classmethod
-    def showing(cls, progress: Progress) -> Phases:
+    def showing(cls, standing: Standing) -> Phases:
         """One to look at, and not to advance."""
-        own = cls(seen_from_start=progress.seen_from_start)
-        own.phase = PHASES[int(progress.phase)] or Phase.START_UP
-        own.ended, own.resting = PHASES[int(progress.ended)], progress.resting
-        own.checkpoints, own.rest_seconds = progress.checkpoints, progress.rest_seconds
-        own.work_seconds, own._worked_seconds = progress.work_seconds, progress.worked_seconds
-        own._kernel = own._earlier_kernel = progress.usual_kernel
+        own = cls(seen_from_start=standing.seen_from_start)
+        own.phase = PHASES[int(standing.phase)] or Phase.START_UP
+        own.ended, own.resting = PHASES[int(standing.ended)], standing.resting
+        own.checkpoints, own.rest_seconds = standing.checkpoints, standing.rest_seconds
+        own.work_seconds, own._worked_seconds = standing.work_seconds, standing.worked_seconds
+        own._kernel = own._earlier_kernel = standing.usual_kernel
         return own
 
-    def progress(self) -> tuple[float, ...]:
-        """The fields of a Progress."""
+    def standing(self) -> tuple[float, ...]:
+        """The fields of a Standing."""
         return (
             PHASES.index(self.phase), PHASES.index(self.ended), self.seen_from_start, self.resting,
             self.checkpoints, self.rest_seconds, self.work_seconds, self._worked_seconds,

@@ -83,7 +83,7 @@ def _judged_alike(
         *np.isnan([own_memory, *map(block.column, measures)]),
         # These tell whether a job went back to work after its last stall.
         stall == stall[-1],
-        held.progress.rest_seconds > 0,
+        held.standing.rest_seconds > 0,
         np.isnan(column_of("tensor_active", judged.judged_on)),
     ]
     return sorted(alike(columns, len(block.seconds)), key=lambda rows: rows[-1])

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpueff.analysis.phases import Doing, Phases, Progress
+from gpueff.analysis.phases import Doing, Phases, Standing
 from gpueff.analysis.thresholds import Thresholds
 from gpueff.formats.blocks import Floats, Places, changes, running, spans
 
@@ -34,7 +34,7 @@ class Followed(NamedTuple):
     course: Course
     after: Phases
     # After each row.
-    progress: Progress
+    standing: Standing
 
 
 def follow(
@@ -48,7 +48,7 @@ def follow(
     return Followed(phases, course, *_step_through(copy(phases), course, limits))
 
 
-def _step_through(phases: Phases, course: Course, limits: Thresholds) -> tuple[Phases, Progress]:
+def _step_through(phases: Phases, course: Course, limits: Thresholds) -> tuple[Phases, Standing]:
     """The phases take a row at a time only where they may turn, and all else in one step."""
     elapsed = running(course.seconds)
     # Unlike an array, these give plain numbers.
@@ -77,12 +77,12 @@ def _step_through(phases: Phases, course: Course, limits: Thresholds) -> tuple[P
             else:
                 phases.advance(now, kernel[start], length, times[stop - 1], limits)
                 phases.see_sending(now, sent[start])
-            steps += phases.progress()
+            steps += phases.standing()
             stops.append(start := stop)
             usual += steps[-1:] * (stop - len(usual))
     sizes = np.diff(stops, prepend=0)
     table = np.fromiter(steps, float, len(steps)).reshape(len(stops), -1)
-    after = Progress(*np.repeat(table.T, sizes, axis=1))
+    after = Standing(*np.repeat(table.T, sizes, axis=1))
     # A row within a step is short of the step's end by so much.
     short = np.repeat(elapsed[stops], sizes) - elapsed[1:]
     works = course.doing == Doing.WORK.value

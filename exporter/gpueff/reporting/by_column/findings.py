@@ -21,7 +21,7 @@ from gpueff.model import Health
 from gpueff.reporting.by_column.arrays import carried, previous, row_of
 from gpueff.reporting.by_column.judging import ALL_STATES, place_of
 from gpueff.reporting.by_column.many import for_each_row
-from gpueff.reporting.by_column.windows import Windows
+from gpueff.reporting.by_column.windows import WindowColumns
 
 _NAMES = tuple(FINDING_ADVICE)
 _RETRAINED = "nvlink_recovery_errors"
@@ -58,7 +58,7 @@ def of_card(
     harmed = np.nan_to_num(reasons).astype(np.int64) & HARMFUL_MASK > 0
     slow = np.full(len(now), block.bases[0].slow)
     troubles = np.stack([np.where(np.isnan(reasons), np.nan, harmed), stuck, slow])
-    windows = Windows(account.trouble, block.seconds, troubles, np.zeros(len(now), bool))
+    windows = WindowColumns(account.trouble, block.seconds, troubles, np.zeros(len(now), bool))
     windows.move_on()
     link_load = np.minimum(load, previous(load, account.reading.utilization or 0.0))
     account.link_load = float(link_load[-1])

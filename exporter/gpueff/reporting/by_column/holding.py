@@ -12,7 +12,7 @@ from gpueff.analysis.accounts import Account, HolderAccount
 from gpueff.analysis.causes import CAUSES
 from gpueff.analysis.host_causes import HostWatch
 from gpueff.analysis.lost_time import cause_of, saves_again
-from gpueff.analysis.phases import Phases, Progress
+from gpueff.analysis.phases import Phases, Standing
 from gpueff.analysis.thresholds import Thresholds
 from gpueff.analysis.utilization import Activity
 from gpueff.analysis.window import Window
@@ -26,7 +26,7 @@ from gpueff.reporting.by_column.many import for_each_row
 # A cause is given as its place here.
 ALL_CAUSES = tuple(CAUSES.values())
 _PLACES = {cause.name: place for place, cause in enumerate(ALL_CAUSES)}
-_JUDGED, _PHASES = len(Activity._fields), len(Activity._fields) + len(Progress._fields)
+_JUDGED, _PHASES = len(Activity._fields), len(Activity._fields) + len(Standing._fields)
 
 
 class Held(NamedTuple):
@@ -34,7 +34,7 @@ class Held(NamedTuple):
     # NaN where it is not there, or kernel time was not measured.
     cause: Floats
     saves_again: Flags
-    progress: Progress
+    standing: Standing
     # What `pose` takes.
     situations: Sequence[Floats]
 
@@ -58,12 +58,12 @@ def hold(
         restarts=np.where(there & (not claimed), judged.followed.course.restarts, np.nan),
     )
     followed = follow(holder.phases, course, limits, like=judged.followed)
-    holder.phases, progress = followed.after, followed.progress
+    holder.phases, standing = followed.after, followed.standing
     told = there & (shown.doing != BLIND)
     situations = [
         *judged.judged_on,
-        *progress,
-        *_host(account, holder, block, course, progress, told),
+        *standing,
+        *_host(account, holder, block, course, standing, told),
     ]
     kernels = np.nan_to_num(column_of("kernel", judged.windows.values))
     posed, posed_holder = copy(account), copy(holder)
@@ -87,14 +87,14 @@ def hold(
         np.minimum(judged.windows.totals(np.ones(len(kernels))), 3),
     )
     cause, again = for_each_row(rule, [*columns, *situations], 2, told)
-    return Held(there, cause, again > 0, progress, situations)
+    return Held(there, cause, again > 0, standing, situations)
 
 
 def pose(account: Account, holder: HolderAccount, state: Any, situation: Sequence[Any]) -> None:
     """Makes both look as they did after a row."""
     account.state = holder.state = ALL_STATES[int(state)]
     account.judged_on = Activity._make(situation[:_JUDGED])
-    holder.phases = Phases.showing(Progress._make(situation[_JUDGED:_PHASES]))
+    holder.phases = Phases.showing(Standing._make(situation[_JUDGED:_PHASES]))
     window = Window(np.inf)
     *means, early = situation[_PHASES:]
     if early is not None:
@@ -107,7 +107,7 @@ def _host(
     holder: HolderAccount,
     block: Block,
     course: Course,
-    progress: Progress,
+    standing: Standing,
     told: Flags,
 ) -> Floats:
     nothing = np.full(len(told), np.nan)
@@ -117,6 +117,6 @@ def _host(
     pressures = np.stack([block.sides.get(side, nothing) for side in sides])
     restarts = ~np.isnan(course.restarts)
     holder.host, found = watch_host(
-        holder.host, pressures, block.seconds * told, progress.work_seconds, restarts
+        holder.host, pressures, block.seconds * told, standing.work_seconds, restarts
     )
     return found

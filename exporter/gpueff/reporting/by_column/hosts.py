@@ -8,7 +8,7 @@ from gpueff.analysis.host_causes import WINDOW_SECONDS, HostWatch
 from gpueff.formats.blocks import Flags, Floats, running
 from gpueff.model import Pressure
 from gpueff.reporting.by_column.arrays import carried, latest, previous
-from gpueff.reporting.by_column.windows import Windows
+from gpueff.reporting.by_column.windows import WindowColumns
 
 
 def watch_host(
@@ -29,7 +29,7 @@ def watch_host(
     if looks.any():
         early = found[-1, looks] > 0
         cleared = ~follows[looks] | early | previous(early, watch.early)
-        windows = Windows(watch.window, covered[looks], pressures[:, looks], cleared)
+        windows = WindowColumns(watch.window, covered[looks], pressures[:, looks], cleared)
         windows.move_on(Pressure._make)
         found[:-1, looks] = windows.means()
     found = carried(found, looks, before)

@@ -21,7 +21,7 @@ from gpueff.formats.rounds import with_numbers
 from gpueff.reporting.by_column.arrays import carried, previous
 from gpueff.reporting.by_column.episodes import BLIND, UNTOLD, Course, Followed, follow
 from gpueff.reporting.by_column.many import for_each_row
-from gpueff.reporting.by_column.windows import Windows
+from gpueff.reporting.by_column.windows import WindowColumns
 
 # A state is given as its place here.
 ALL_STATES = tuple(STATES.values())
@@ -58,7 +58,7 @@ class Judged(NamedTuple):
     mean: Floats
     judged_on: Floats
     state: Floats
-    windows: Windows
+    windows: WindowColumns
     followed: Followed
 
 
@@ -87,7 +87,7 @@ def judge(account: Account, block: Block, shown: Shown, limits: Thresholds) -> J
     allocated = _in_use(account, block.seconds, shown, limits)
     in_use = allocated == 1
     turned = in_use != previous(in_use, bool(account.allocated))
-    windows = Windows(account.window, block.seconds, shown.activity, turned)
+    windows = WindowColumns(account.window, block.seconds, shown.activity, turned)
     windows.move_on(Activity._make)
     mean = windows.means()
 
@@ -102,7 +102,7 @@ def judge(account: Account, block: Block, shown: Shown, limits: Thresholds) -> J
         np.where(turned, watched, np.nan),
     )
     followed = follow(account.phases, course, limits)
-    account.phases, phases = followed.after, followed.progress
+    account.phases, phases = followed.after, followed.standing
     works, in_episode = course.doing == Doing.WORK.value, phases.phase == PHASES.index(Phase.WORK)
     steady = works & in_episode & (phases.ended == PHASES.index(None))
     begins, gap = works & ~steady, told & ~works & in_episode
@@ -138,7 +138,7 @@ def _in_use(account: Account, seconds: Floats, shown: Shown, limits: Thresholds)
     # The window starts again with each use, which may make that use last longer.
     starts = np.zeros(len(seconds), bool)
     while True:
-        mean = Windows(account.window, seconds, shown.activity, starts).means()
+        mean = WindowColumns(account.window, seconds, shown.activity, starts).means()
         recent = np.fmax(column_of("kernel", mean), column_of("sm_active", mean))
         lasts = unknown & (previous(recent, before) >= limits.idle_kernel)
         in_use = carried(shown.allocated, ~lasts, account.allocated) == 1
@@ -170,7 +170,7 @@ def _diagnosed(judged_on: Floats, watts: Floats, where: Flags, limits: Threshold
     return state
 
 
-def _in_bursts(windows: Windows, limits: Thresholds) -> Flags:
+def _in_bursts(windows: WindowColumns, limits: Thresholds) -> Flags:
     exact = ~np.isnan(column_of("engine_active", windows.values))
     kernels = np.where(exact, column_of("kernel", windows.values), 0.0)
     full = windows.totals(kernels * (kernels >= limits.steady_kernel))

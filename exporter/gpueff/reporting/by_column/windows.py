@@ -12,7 +12,7 @@ from gpueff.formats.blocks import Flags, Floats, Places, running, with_nones
 from gpueff.reporting.by_column.arrays import latest
 
 
-class Windows:
+class WindowColumns:
     def __init__(self, window: Window, seconds: Floats, values: Floats, cleared: Flags) -> None:
         """`window` is as it was before the first row. `cleared`: just before that row."""
         self._window, kept = window, np.array(window.rows(), float).reshape(-1, len(values))
