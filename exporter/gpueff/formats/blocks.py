@@ -84,11 +84,14 @@ class Block(NamedTuple):
                 for name in dict.fromkeys(chain.from_iterable(columns))
             }
 
+        # With each device's field side by side in memory, a column is read several times as fast.
+        values = np.empty((*blocks[0].values.shape[1:], sum(len(own.times) for own in blocks)))
+        np.concatenate([block.values.transpose(1, 2, 0) for block in blocks], axis=2, out=values)
         return blocks[0]._replace(
             times=np.concatenate([block.times for block in blocks]),
             seconds=np.concatenate([block.seconds for block in blocks]),
             gaps=np.concatenate([block.gaps for block in blocks]),
-            values=np.concatenate([block.values for block in blocks]),
+            values=values.transpose(2, 0, 1),
             sides=by_name([block.sides for block in blocks]),
             host=by_name([block.host for block in blocks]),
         )

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from operator import add, sub
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gpueff.analysis.accounts import Seconds
 from gpueff.analysis.states import STATES, State
@@ -95,16 +95,20 @@ class Timeline:
         if since > 0 and (since >= self._spacing or last):
             self._add(seconds, Totals.of(booked), last=last)
 
-    def observe_many(self, moments: Sequence[float], totals_at: Callable[[int], Totals]) -> None:
-        """`totals_at` is asked only for those of the moments that are kept."""
-        place = -1
-        while True:
+    def observe_many(
+        self, moments: Sequence[float], totals_at: Callable[[list[int]], Iterable[Totals]]
+    ) -> None:
+        """`totals_at` is asked once, for the places of those moments that are kept."""
+        # Until then, its place stands in for each.
+        points: list[Any] = self._totals
+        place = bisect_left(moments, self._seconds[-1] + self._spacing)
+        while place < len(moments):
+            self._add(moments[place], place, last=False)
             place = bisect_left(moments, self._seconds[-1] + self._spacing, place + 1)
-            if place == len(moments):
-                return
-            self._add(moments[place], totals_at(place), last=False)
+        if kept := [point for point in points if isinstance(point, int)]:
+            points[-len(kept) :] = totals_at(kept)
 
-    def _add(self, seconds: float, totals: Totals, *, last: bool) -> None:
+    def _add(self, seconds: float, totals: Any, *, last: bool) -> None:
         self._seconds.append(seconds)
         self._totals.append(totals)
         if len(self._seconds) > _MOST_POINTS and not last:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,17 +18,17 @@ def latest(flags: Flags) -> Places:
 
 
 def carried(values: Floats, flags: Flags, first: Any) -> Floats:
-    """Each row takes the values of the last true one, and `first` before there is any."""
-    return np.take(_behind(first, values), latest(flags) + 1, axis=-1)
+    """The other rows take the values of the last true one, or `first`. Writes into `values`."""
+    rows = np.flatnonzero(~flags)
+    sources = latest(flags)[rows]
+    values[..., rows] = values[..., sources]
+    values[..., rows[sources < 0]] = np.array(first, float)[..., None]
+    return values
 
 
 def previous(values: NDArray[Any], first: Any) -> NDArray[Any]:
     """Each row takes the values of the one before."""
-    return _behind(first, values)[..., :-1]
-
-
-def _behind(first: Any, values: NDArray[Any]) -> NDArray[Any]:
-    return np.concatenate([np.array(first, values.dtype)[..., None], values], axis=-1)
+    return np.concatenate([np.array([first], values.dtype), values[:-1]])
 
 
 def row_of(columns: Iterable[Floats], row: int) -> list[Any]:
@@ -36,17 +37,24 @@ def row_of(columns: Iterable[Floats], row: int) -> list[Any]:
     return [number if number == number else None for number in numbers]
 
 
+def varies(column: NDArray[Any]) -> bool:
+    """NaN differs from itself."""
+    return bool(column[0] != column[-1] or np.count_nonzero(column != column[0]))
+
+
 def alike(columns: Iterable[NDArray[Any]], size: int) -> list[Places]:
-    """The rows that agree in all columns, for each such group. NaN agrees with NaN."""
+    """For each group, the rows that agree in all columns: flags, or small counts and NaN."""
     labels, count = np.zeros(size, np.int64), 1
-    for column in columns:
+    for column in filter(varies, columns):
+        kinds = 2
         if column.dtype != bool:
-            kinds, column = np.unique(column, return_inverse=True)
-            labels, count = labels * len(kinds) + column, count * len(kinds)
-        elif column.any() and not column.all():
-            labels, count = labels * 2 + column, count * 2
-        if count > 2**32:
+            column = np.fmax(column + 1, 0).astype(np.int64)
+            kinds = int(column.max()) + 1
+        labels *= kinds
+        labels += column
+        if (count := count * kinds) > 2**32:
             labels, count = np.unique(labels, return_inverse=True)[1], size
     # Short numbers are sorted several times as fast.
     order = np.argsort(labels.astype(np.min_scalar_type(count)), kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1) if size else []
+    edges = [0, *(np.flatnonzero(np.diff(labels[order])) + 1).tolist(), size]
+    return [order[start:end] for start, end in pairwise(edges)]

@@ -73,8 +73,6 @@ def _book_card(
     others: Sequence[tuple[Account, Floats]],
 ) -> tuple[list[Lasted], Peer]:
     account, limits = history.account, ledger.limits
-    # With each field's numbers side by side in memory, they are read several times as fast.
-    block = block._replace(values=np.asfortranarray(block.values))
     shown = read(account, block, limits)
     lasted = list(findings.of_card(account, block, shown.stuck, now, others, limits))
     judged = judge(account, block, shown, limits)

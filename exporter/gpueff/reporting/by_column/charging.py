@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -103,7 +104,13 @@ def _add_to_timeline(
         {name: ~np.isnan(own) * lengths for name, own in signals.items()},
         states={each.name: lengths * (judged.state == place_of(each)) for each in ALL_STATES},
     )
-    totals = np.cumsum(Totals.of(each_row).values, axis=1).T
-    totals += Totals.of(history.account.seconds).values
-    moments = (history.seconds + seconds.cumsum()).tolist()
-    history.timeline.observe_many(moments, lambda row: Totals(totals[row].tolist()))
+    moments = history.seconds + seconds.cumsum()
+
+    def totals_at(rows: Sequence[int]) -> Iterable[Totals]:
+        starts = np.append(0, np.array(rows[:-1], np.intp) + 1)
+        columns: Any = Totals.of(each_row).values
+        steps = [np.add.reduceat(column[: rows[-1] + 1], starts) for column in columns]
+        totals = np.cumsum(steps, axis=1).T + Totals.of(history.account.seconds).values
+        return map(Totals, totals.tolist())
+
+    history.timeline.observe_many(moments.tolist(), totals_at)

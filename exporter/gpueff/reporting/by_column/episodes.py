@@ -41,7 +41,8 @@ def follow(
     phases: Phases, course: Course, limits: Thresholds, like: Followed | None = None
 ) -> Followed:
     """`like` saves the work if it was the same, as a device's often is for its holder."""
-    if like and vars(like.before) == vars(phases):
+    told = (course.doing != UNTOLD).argmax()
+    if like and (course.restarts[told] >= 0 or vars(like.before) == vars(phases)):
         pairs = zip(like.course, course, strict=True)
         if all(np.array_equal(*pair, equal_nan=True) for pair in pairs):
             return like._replace(after=copy(like.after))
@@ -82,7 +83,7 @@ def _step_through(phases: Phases, course: Course, limits: Thresholds) -> tuple[P
             usual += steps[-1:] * (stop - len(usual))
     sizes = np.diff(stops, prepend=0)
     table = np.fromiter(steps, float, len(steps)).reshape(len(stops), -1)
-    after = Standing(*np.repeat(table.T, sizes, axis=1))
+    after = Standing(*np.repeat(table.T.copy(), sizes, axis=1))
     # A row within a step is short of the step's end by so much.
     short = np.repeat(elapsed[stops], sizes) - elapsed[1:]
     works = course.doing == Doing.WORK.value

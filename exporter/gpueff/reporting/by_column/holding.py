@@ -55,7 +55,7 @@ def hold(
     course = judged.followed.course._replace(
         doing=np.where(there, shown.doing, UNTOLD),
         sent_bytes=shown.sending * sent * block.seconds,
-        restarts=np.where(there & (not claimed), judged.followed.course.restarts, np.nan),
+        restarts=np.where(claimed, np.nan, judged.followed.course.restarts),
     )
     followed = follow(holder.phases, course, limits, like=judged.followed)
     holder.phases, standing = followed.after, followed.standing

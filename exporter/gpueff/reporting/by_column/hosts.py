@@ -20,7 +20,7 @@ def watch_host(
     """
     looks = ~np.isnan(pressures).all(axis=0) & (seconds > 0)
     elapsed, last = running(seconds)[1:], latest(looks)
-    age = elapsed - carried(elapsed, looks, -watch.age if watch.window.seconds else -np.inf)
+    age = elapsed - carried(elapsed.copy(), looks, -watch.age if watch.window.seconds else -np.inf)
     remembers = (age <= WINDOW_SECONDS) & (latest(restarts) <= last)
     follows = previous(remembers, bool(watch.window.seconds)) & ~restarts
     covered = np.where(follows, previous(age, watch.age), 0.0) + seconds

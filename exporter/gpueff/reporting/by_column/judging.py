@@ -89,7 +89,6 @@ def judge(account: Account, block: Block, shown: Shown, limits: Thresholds) -> J
     turned = in_use != previous(in_use, bool(account.allocated))
     windows = WindowColumns(account.window, block.seconds, shown.activity, turned)
     windows.move_on(Activity._make)
-    mean = windows.means()
 
     told = in_use & (shown.doing != BLIND)
     watched = ~np.isnan(previous(allocated, account.allocated))
@@ -99,7 +98,7 @@ def judge(account: Account, block: Block, shown: Shown, limits: Thresholds) -> J
         block.seconds,
         np.nan_to_num(block.times),
         np.zeros(len(in_use)),
-        np.where(turned, watched, np.nan),
+        np.where(turned & in_use, watched, np.nan),
     )
     followed = follow(account.phases, course, limits)
     account.phases, phases = followed.after, followed.standing
@@ -107,8 +106,10 @@ def judge(account: Account, block: Block, shown: Shown, limits: Thresholds) -> J
     steady = works & in_episode & (phases.ended == PHASES.index(None))
     begins, gap = works & ~steady, told & ~works & in_episode
 
-    judged_on = np.where(told, shown.activity, mean)
-    np.copyto(judged_on, windows.means(phases.work_seconds), where=steady)
+    young = np.flatnonzero(steady & (phases.work_seconds < windows.seconds - 1e-6))
+    mean, of_episode = windows.means_and_newest(young, phases.work_seconds[young])
+    judged_on, alone = mean.copy(), np.flatnonzero(told & ~steady)
+    judged_on[:, young], judged_on[:, alone] = of_episode, shown.activity[:, alone]
     watts = _working_watts(account, judged_on, steady, allocated == 0)
     state = _diagnosed(judged_on, np.where(works, watts, np.nan), in_use & ~told | works, limits)
     empty = states.IDLE_NO_PROCESS if any(block.claims.values()) else states.FREE
@@ -141,7 +142,7 @@ def _in_use(account: Account, seconds: Floats, shown: Shown, limits: Thresholds)
         mean = WindowColumns(account.window, seconds, shown.activity, starts).means()
         recent = np.fmax(column_of("kernel", mean), column_of("sm_active", mean))
         lasts = unknown & (previous(recent, before) >= limits.idle_kernel)
-        in_use = carried(shown.allocated, ~lasts, account.allocated) == 1
+        in_use = carried(shown.allocated.copy(), ~lasts, account.allocated) == 1
         found = in_use & ~previous(in_use, bool(account.allocated))
         if np.array_equal(found, starts):
             return np.where(in_use, 1.0, shown.allocated)

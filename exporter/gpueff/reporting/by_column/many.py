@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from gpueff.formats.blocks import Flags, Floats, Places, with_nones
-from gpueff.reporting.by_column.arrays import alike, row_of
+from gpueff.reporting.by_column.arrays import alike, row_of, varies
 
 # From one number or None for each column, to the same.
 Rule = Callable[[Sequence[Any]], Sequence[Any]]
@@ -29,9 +29,10 @@ def for_each_row(
     size = len(columns[0])
     results = np.full((width, size), np.nan)
     chosen = np.ones(size, bool) if where is None else where
-    steady = [bool((column == column[0]).all()) for column in columns]
+    steady = [not varies(column) for column in columns]
+    unknown = (np.isnan(column) for column, same in zip(columns, steady, strict=True) if not same)
     few: list[Places] = []
-    for group in alike([chosen, *map(np.isnan, columns)], size):
+    for group in alike([chosen, *unknown], size):
         firsts = row_of(columns, group[0])
         waiting = [group] if chosen[group[0]] else []
         while waiting:

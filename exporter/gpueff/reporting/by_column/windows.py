@@ -9,7 +9,7 @@ import numpy as np
 
 from gpueff.analysis.window import DIGITS, Window
 from gpueff.formats.blocks import Flags, Floats, Places, running, with_nones
-from gpueff.reporting.by_column.arrays import latest
+from gpueff.reporting.by_column.arrays import latest, varies
 
 
 class WindowColumns:
@@ -33,27 +33,36 @@ class WindowColumns:
     def seconds(self) -> Floats:
         return self._elapsed[self._ends] - self._elapsed[self._starts]
 
-    def means(self, last_seconds: Floats | None = None) -> Floats:
-        starts, ends = self._starts, self._ends
-        if last_seconds is not None:
-            newest = self._elapsed.searchsorted(self._elapsed[ends] - last_seconds - 1e-6)
-            starts = np.clip(newest, starts, ends - 1)
-        means = np.full((len(self.values), len(ends)), np.nan)
+    def means(self) -> Floats:
+        return self._means(self._starts, self._ends)
+
+    def means_and_newest(self, rows: Places, last_seconds: Floats) -> tuple[Floats, Floats]:
+        """With the means, after each of those rows, of only so many seconds."""
+        ends = self._ends[rows]
+        newest = self._elapsed.searchsorted(self._elapsed[ends] - last_seconds - 1e-6)
+        starts = np.clip(newest, self._starts[rows], ends - 1)
+        both = self._means(np.append(self._starts, starts), np.append(self._ends, ends))
+        return both[:, : len(self._ends)], both[:, len(self._ends) :]
+
+    def _means(self, starts: Places, ends: Places) -> Floats:
+        means = np.empty((len(self.values), len(ends)))
         whole = self._elapsed[ends] - self._elapsed[starts]
         for mean, column in zip(means, self.values, strict=True):
-            known = ~np.isnan(column)
-            if known.all():
-                mean[:] = self.totals(column * self._seconds, starts) / whole
-            elif known.any():
-                total = self.totals(np.where(known, column, 0.0) * self._seconds, starts)
-                measured = self.totals(known * self._seconds, starts)
-                np.divide(total, measured, out=mean, where=measured > 0)
-        return means.round(DIGITS, out=means)
+            unknown = np.isnan(column)
+            if (count := np.count_nonzero(unknown)) == len(column) or not varies(column):
+                mean[:] = column[0].round(DIGITS)
+                continue
+            products, seconds = column * self._seconds, whole
+            if count:
+                products[unknown] = 0.0
+                seconds = _between(~unknown * self._seconds, starts, ends)
+            with np.errstate(invalid="ignore"):
+                (_between(products, starts, ends) / seconds).round(DIGITS, out=mean)
+        return means
 
-    def totals(self, column: Floats | Flags, starts: Places | None = None) -> Floats:
+    def totals(self, column: Floats | Flags) -> Floats:
         """Of a column that is as long as `values`."""
-        totals = running(column)
-        return totals[self._ends] - totals[self._starts if starts is None else starts]
+        return _between(column, self._starts, self._ends)
 
     def lowest(self, column: Floats) -> Floats:
         """Likewise."""
@@ -67,3 +76,8 @@ class WindowColumns:
         rows = with_nones(self.values[:, last].T)
         for seconds, row in zip(self._seconds[last].tolist(), rows, strict=True):
             self._window.add(seconds, as_row(row))
+
+
+def _between(column: Floats | Flags, starts: Places, ends: Places) -> Floats:
+    totals = running(column)
+    return totals.take(ends) - totals.take(starts)
