@@ -85,6 +85,11 @@ def test_less_than_one_sm_is_not_a_spinning_kernel():
     assert state_after(in_use(**SPINNING | {"sm_active": 0.00268})) == "busy"
 
 
+def test_a_steady_value_on_a_threshold_is_not_rounded_under_it():
+    at_the_limit = {"utilization": 0.8, "engine_active": 0.8, "sm_active": 0.75}
+    assert state_after(in_use(**TRAINING | at_the_limit), ticks=30) == "compute_bound"
+
+
 def test_counters_stuck_at_zero_are_missing_not_idle():
     account = book(Ledger(), [in_use(**IDLE | {"utilization": 0.99})], ticks=10)
     assert account.state.name == "busy"

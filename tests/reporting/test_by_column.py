@@ -178,6 +178,35 @@ def test_holders_that_change_and_an_xid_between_blocks(assert_exact):
     assert finding["seconds"] == pytest.approx(3600, abs=25)
 
 
+def test_a_class_does_not_hide_the_host_of_work_that_nobody_claims():
+    rows = [[(0.3, 0.28, 9e9)]] * 200
+    fields, card = ("engine_active", "sm_active", "memory_used_bytes"), Device("GPU-0", 0, H100)
+    pressures = {(card.key, UNATTRIBUTED): HOSTS[2]}
+    rounds = [
+        Round(n, 1, fields, (Reading(card),), row, pressures=pressures)
+        for n, row in enumerate(rows)
+    ]
+    for rows_first in (0, 1000):
+        found = everything(rounds, workload_class="training", full_resolution_rows=rows_first)
+        assert found["jobs"][0]["cause"] == "cpu_limit"
+
+
+def test_a_card_that_is_shared_for_a_while_beside_one_that_is_not():
+    """The shared stretch is folded, and its pauses go on from those before it."""
+    fields = SIGNAL_SETS["all"]
+    columns = [[each.rows[0] for each in life(gpu, fields, 900)] for gpu in range(2)]
+    rounds = node(random.Random(4), fields, columns, None, 1)
+    first, second = (base.device.key for base in rounds[0].bases)
+    for place, each in enumerate(rounds):
+        sharers = (TRAINER, SERVER) if 300 <= place < 600 else (TRAINER,)
+        claims = {first: (Claim(NOTEBOOK),), second: tuple(map(Claim, sharers))}
+        rounds[place] = each._replace(claims=claims)
+    found, whole = (everything(rounds, full_resolution_rows=rows)["gpus"] for rows in (0, 10**9))
+    assert not list(differences(found[0], whole[0]))
+    assert found[1]["kernel"] == pytest.approx(whole[1]["kernel"])
+    assert found[1]["lost"] == pytest.approx(whole[1]["lost"], abs=0.02)
+
+
 def told(rows):
     """Each is engine, SM, tensor, FP32, FP64 and DRAM activity, and bytes sent."""
     units = ("engine", "sm", "tensor", "fp32", "fp64", "dram")
