@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from gpueff.errors import InputError
-from gpueff.formats.exports import csv_series, page_series, query_json, spool, texts
+from gpueff.formats.bulk import texts
+from gpueff.formats.exports import csv_series, page_series, query_json, spool
 from gpueff.formats.logs import open_log, open_log_in_blocks
 from gpueff.formats.rounds import LogOptions, as_rounds
 
@@ -32,7 +33,8 @@ CLOCKS = (
 def small_batches(monkeypatch):
     monkeypatch.setattr("gpueff.formats.lines._CHUNK_BYTES", 8000)
     monkeypatch.setattr("gpueff.formats.logs._HEAD_LINES", 300)
-    monkeypatch.setattr(texts, "_CHARACTERS_AT_ONCE", 10_000)
+    monkeypatch.setattr(csv_series, "_CHARACTERS_AT_ONCE", 10_000)
+    monkeypatch.setattr(page_series, "_CHARACTERS_AT_ONCE", 10_000)
     monkeypatch.setattr(spool, "_SAMPLES_AT_ONCE", 700)
     monkeypatch.setattr(spool, "_IN_MEMORY", 5000)
     monkeypatch.setattr(query_json, "_CHARACTERS_AT_ONCE", 500)
@@ -150,7 +152,7 @@ def results_of(monkeypatch, owner, name):
 def test_a_csv_by_column_is_what_it_is_by_line(tmp_path, monkeypatch, writer, seed):
     text = writer(random.Random(seed), CLOCKS[seed % len(CLOCKS)])
     expected = read(tmp_path, text, open_log)
-    by_line = results_of(monkeypatch, csv_series._Table, "_cells")
+    by_line = results_of(monkeypatch, csv_series._CsvReader, "_cells")
     assert read(tmp_path, text) == expected
     assert expected[1].skipped_lines
     assert len(by_line) < 100 + expected[1].lines / 8
@@ -181,7 +183,7 @@ def test_plain_points_are_what_the_json_module_finds(tmp_path, monkeypatch, seed
 
 
 def test_texts_that_hash_alike_or_are_cut_off_stay_apart(monkeypatch):
-    monkeypatch.setattr(texts, "_MIXERS", texts._MIXERS * np.uint64(0))
+    monkeypatch.setattr(texts, "_HASH_FACTORS", texts._HASH_FACTORS * np.uint64(0))
     lines = ["x" * 3000 + "a", "x" * 3000 + "b", "", "a", "a\0", "b", "a", "é"]
     for own in (lines, lines[2:], lines[3:]):
         distinct, places = texts.Texts.of(own).distinct()

@@ -32,15 +32,15 @@ _OF_A_CLAIM = ("utilization", "memory_bytes")
 _OF_A_PRESSURE = frozenset(Pressure._fields)
 _pack = msgspec.msgpack.Encoder().encode
 
-_Row = TypeVar("_Row")
+_Numbers = TypeVar("_Numbers")
 _Means = dict[str, Annotated[float, msgspec.Meta(ge=0, lt=GREATEST_AMOUNT)]]
 _Pressures = Mapping[tuple[DeviceKey, Holder], _Means]
 
 
-class _Entry(msgspec.Struct, Generic[_Row], forbid_unknown_fields=True, gc=False):
+class _Entry(msgspec.Struct, Generic[_Numbers], forbid_unknown_fields=True, gc=False):
     time: Annotated[float, msgspec.Meta(ge=0, le=LATEST_TIME)]
     seconds: Annotated[float, msgspec.Meta(ge=0, le=LONGEST_TICK)]
-    rows: list[_Row]
+    rows: list[_Numbers]
     gpus: list[dict[str, Any]] | msgspec.UnsetType = msgspec.UNSET
     host: _Means = {}
     pressures: list[_Means] = []

@@ -8,26 +8,30 @@ from __future__ import annotations
 
 import csv
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache, partial
 from itertools import chain, groupby, islice
 from operator import itemgetter
 
 import numpy as np
 
-from gpueff.formats import bulk
 from gpueff.formats.blocks import Flags, Floats, Places
+from gpueff.formats.bulk import UNREAD
+from gpueff.formats.bulk.equals import first_equals, ranked
+from gpueff.formats.bulk.splits import Split, split_at, unquoted
+from gpueff.formats.bulk.texts import Texts, batches
+from gpueff.formats.bulk.times import seconds_of
 from gpueff.formats.dcgm_series import Series
-from gpueff.formats.exports.csv_cuts import Cut
 from gpueff.formats.exports.headers import LONG, ExportHeader
 from gpueff.formats.exports.names import NAME, given_signal, labels_in
 from gpueff.formats.exports.spool import Samples, spool
-from gpueff.formats.exports.texts import Texts, batches
-from gpueff.formats.exports.times import Times
-from gpueff.formats.exports.values import Values, values_of
-from gpueff.formats.rounds import LogFacts, LogOptions
+from gpueff.formats.exports.values import MetricValues, values_of
+from gpueff.formats.rounds import Clock, LogFacts, LogOptions
 from gpueff.formats.stamps import parse_time_cell
 
 # The first lines are read one by one, since they tell how the times are written.
 _FIRST_LINES = 100
+_CHARACTERS_AT_ONCE = 500_000
+_MOST_TIMES = 50_000
 
 
 def read_csv_series(
@@ -39,22 +43,23 @@ def read_csv_series(
     with spool(facts) as file:
         samples = Samples(file)
         opening = list(islice(lines, header.line, header.line + _FIRST_LINES))
-        for batch in chain(batches(opening), batches(lines)):
+        for batch in chain([Texts.of(opening)], batches(lines, facts, _CHARACTERS_AT_ONCE)):
             table.read(first, batch, samples)
             first += batch.size
         for series, labels in enumerate(table.labels):
             yield Series(labels, *samples.of(series))
 
 
-class _Table:
+class _CsvReader:
     def __init__(self, header: ExportHeader, options: LogOptions, facts: LogFacts) -> None:
         self._header, self._facts, self._by_column = header, facts, options.in_blocks
         self._signal = given_signal(options.columns)
-        self._times = Times(lambda text: parse_time_cell(text, header.time_unit), facts)
+        # Each series has the same times again.
+        self._stamp = lru_cache(_MOST_TIMES)(partial(parse_time_cell, unit=header.time_unit))
         # For each series, its labels and the place of its metric's reader.
         self.labels: list[Mapping[str, str]] = []
         self._kinds: list[int] = []
-        self._readers: list[Values] = []
+        self._readers: list[MetricValues] = []
         self._by_name: dict[str, int] = {}
         # One reader for all lines is several times as fast as one for each, and a torn quote must
         # not swallow the lines after it.
@@ -66,24 +71,32 @@ class _Table:
     def _add(self, labels: Mapping[str, str]) -> None:
         if (name := labels.get(NAME) or self._signal) not in self._by_name:
             self._by_name[name] = len(self._readers)
-            self._readers.append(Values(name, self._header, self._facts))
+            self._readers.append(MetricValues(name, self._header, self._facts))
         self.labels.append(labels)
         self._kinds.append(self._by_name[name])
 
-    def _values(self, texts: Texts, series: Places) -> Floats:
+    def _values(self, cells: Texts, series: Places) -> Floats:
         kinds = np.array(self._kinds)[series]
-        return values_of(texts, kinds, self._readers, self._header.delimiter == ";")
+        return values_of(unquoted(cells), kinds, self._readers, self._header.delimiter == ";")
 
     def _value(self, text: str, series: int) -> float:
         return self._readers[self._kinds[series]].counted(text)
 
-    def _cut(self, lines: Texts) -> tuple[Cut, Floats]:
-        """The lines that are regular and have a time, and their times."""
+    def _time(self, text: str) -> float:
+        seconds, clock = self._stamp(text)
+        self._facts.clock = self._facts.clock or clock
+        if clock != self._facts.clock:
+            raise ValueError(f"{text[:30]!r} is not written like the times before it")
+        return seconds
+
+    def _rows(self, lines: Texts, clock: Clock) -> tuple[Places, Split, Floats]:
+        """The places, cells and times of the lines that have a time and a cell for each name."""
         header = self._header
-        cut = Cut.of(lines, header.delimiter, len(header.names))
-        times = self._times.column(cut.columns([header.time]))
-        timed = times != bulk.UNREAD
-        return (cut, times) if timed.all() else (cut.take(timed), times[timed])
+        split = split_at(header.delimiter, lines, lines.starts)
+        rows = np.flatnonzero(split.counts == len(header.names))
+        times = seconds_of(unquoted(split.take(rows).column(header.time)), self._stamp, clock)
+        timed = times != UNREAD
+        return rows[timed], split.take(rows[timed]), times[timed]
 
     def _cells(self, line: str) -> list[str]:
         if '"' not in line:
@@ -117,7 +130,7 @@ class _Table:
         return sound
 
 
-class _Long(_Table):
+class _Long(_CsvReader):
     def __init__(self, header: ExportHeader, options: LogOptions, facts: LogFacts) -> None:
         super().__init__(header, options, facts)
         self._places = places = header.labels or {}
@@ -132,44 +145,37 @@ class _Long(_Table):
 
     def read(self, first: int, lines: Texts, samples: Samples) -> None:
         series = np.zeros(lines.size, np.intp)
-        times, values = np.full((2, lines.size), bulk.UNREAD)
+        times, values = np.full((2, lines.size), UNREAD)
         header = self._header
-        if self._by_column and self._readers:
-            cut, own_times = self._cut(lines)
-            own = self._series_of(cut)
-            times[cut.rows], series[cut.rows] = own_times, own
-            values[cut.rows] = self._values(cut.columns([header.value]), own)
+        if self._by_column and self._readers and self._facts.clock:
+            rows, split, own_times = self._rows(lines, self._facts.clock)
+            own = self._series_of(lines.take(rows), split)
+            times[rows], series[rows] = own_times, own
+            values[rows] = self._values(split.column(header.value), own)
 
         def read_one(place: int, cells: list[str]) -> None:
-            times[place] = self._times[cells[header.time]]
+            times[place] = self._time(cells[header.time])
             series[place] = own = self._series(cells)
             values[place] = self._value(cells[header.value], own)
 
-        doubtful = (series < 0) | (values == bulk.UNREAD)
+        doubtful = (series < 0) | (values == UNREAD)
         kept = self._by_line(first, lines, doubtful, read_one)
         # A metric that says nothing needs only its name, for a refusal.
         wanted = np.array([each.wanted for each in self._readers], bool)[self._kinds]
         kept[kept] = wanted[series[kept]]
         samples.extend(series[kept], times[kept], values[kept])
 
-    def _series_of(self, cut: Cut) -> Places:
+    def _series_of(self, lines: Texts, split: Split) -> Places:
         """Each line's series, by the first line that has the same labels."""
-        runs = [cut.cells(run[0], run[-1]).distinct() for run in self._runs]
-        kinds = runs[0][1]
-        for texts, places in runs[1:]:
-            kinds = np.unique(kinds * len(texts) + places, return_inverse=True)[1]
-        firsts = np.zeros(kinds.max(initial=-1) + 1, np.intp)
-        firsts[kinds[::-1]] = np.arange(len(kinds))[::-1]
-        found = np.empty(len(kinds), np.intp)
-        for row in np.sort(firsts).tolist():
-            key = tuple([texts[places[row]] for texts, places in runs])
+        runs = [split.joined(run[0], run[-1]) for run in self._runs]
+        firsts, ranks = ranked(first_equals([run.firsts() for run in runs], lines.size))
+        keys = list(zip(*[run.take(firsts).strings() for run in runs], strict=True))
+        for row, key in zip(firsts.tolist(), keys, strict=True):
             if key not in self._by_text:
-                own = self._cells(cut.lines.string(row))
-                self._by_text[key] = (
-                    self._series(own) if len(own) == len(self._header.names) else -1
-                )
-            found[row] = self._by_text[key]
-        return found[firsts[kinds]]
+                cells = self._cells(lines.string(row))
+                fits = len(cells) == len(self._header.names)
+                self._by_text[key] = self._series(cells) if fits else -1
+        return np.array([self._by_text[key] for key in keys], np.intp)[ranks]
 
     def _series(self, cells: list[str]) -> int:
         if (key := self._identity(cells)) not in self._numbers:
@@ -188,7 +194,7 @@ def _labels(cells: list[str], places: Mapping[int, str]) -> dict[str, str]:
     return labels
 
 
-class _Wide(_Table):
+class _Wide(_CsvReader):
     def __init__(self, header: ExportHeader, options: LogOptions, facts: LogFacts) -> None:
         super().__init__(header, options, facts)
         self._places: list[int] = []
@@ -199,19 +205,19 @@ class _Wide(_Table):
                 self._add(labels)
 
     def read(self, first: int, lines: Texts, samples: Samples) -> None:
-        times, values = np.empty(lines.size), np.full((len(self._places), lines.size), bulk.UNREAD)
+        times, values = np.empty(lines.size), np.full((len(self._places), lines.size), UNREAD)
         header, columns = self._header, list(enumerate(self._places))
         if self._by_column and self._facts.clock:
-            cut, own_times = self._cut(lines)
-            series = np.arange(len(columns)).repeat(len(cut.rows))
-            own = self._values(cut.columns(self._places), series)
-            times[cut.rows], values[:, cut.rows] = own_times, own.reshape(len(columns), -1)
+            rows, split, own_times = self._rows(lines, self._facts.clock)
+            series = np.arange(len(columns)).repeat(len(rows))
+            own = self._values(split.columns(self._places), series)
+            times[rows], values[:, rows] = own_times, own.reshape(len(columns), -1)
 
         def read_one(row: int, cells: list[str]) -> None:
-            times[row] = self._times[cells[header.time]]
+            times[row] = self._time(cells[header.time])
             values[:, row] = [self._value(cells[place], series) for series, place in columns]
 
-        sound = self._by_line(first, lines, (values == bulk.UNREAD).any(axis=0), read_one)
+        sound = self._by_line(first, lines, (values == UNREAD).any(axis=0), read_one)
         # A series is empty where it did not exist, as before its pod started.
         series, rows = np.nonzero(sound & ~np.isnan(values))
         samples.extend(series, times[rows], values[series, rows])

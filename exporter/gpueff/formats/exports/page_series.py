@@ -11,12 +11,13 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from gpueff.formats import bulk
 from gpueff.formats.blocks import Floats, Places
+from gpueff.formats.bulk import UNREAD
+from gpueff.formats.bulk.numbers import EXPONENTS, plain_numbers
+from gpueff.formats.bulk.texts import Texts, batches
+from gpueff.formats.bulk.times import seconds_of
 from gpueff.formats.dcgm_series import METRIC_NAMES, Series
 from gpueff.formats.exports.spool import Samples, spool
-from gpueff.formats.exports.texts import Texts, batches
-from gpueff.formats.exports.times import Times
 from gpueff.formats.exposition import parse_sample
 from gpueff.formats.rounds import LogFacts
 from gpueff.formats.stamps import parse_stamp
@@ -24,13 +25,14 @@ from gpueff.formats.stamps import parse_stamp
 # What a line is, in place of the number of its series.
 _NOTHING, _DATE, _UNKNOWN = -1, -2, -3
 _LONGEST_VALUE = 30
+_CHARACTERS_AT_ONCE = 500_000
 
 
 def read_page_series(lines: Iterable[str], facts: LogFacts) -> Iterator[Series]:
     reader, first, time = _Reader(facts), 1, math.nan
     with spool(facts) as file:
         samples = Samples(file)
-        for batch in batches(lines):
+        for batch in batches(lines, facts, _CHARACTERS_AT_ONCE):
             kinds, values = reader.together(batch)
             for place in np.flatnonzero(kinds == _UNKNOWN).tolist():
                 kinds[place], values[place] = reader.one(first + place, batch.string(place))
@@ -47,7 +49,7 @@ class _Reader:
     """Gives for each line what it is, and its value or its time."""
 
     def __init__(self, facts: LogFacts) -> None:
-        self._facts, self._times = facts, Times(parse_stamp, facts)
+        self._facts = facts
         # Each series' number, by all that stands before a line's value.
         self.found: dict[str, int] = {}
 
@@ -72,9 +74,9 @@ class _Reader:
         return _NOTHING, math.nan
 
     def together(self, lines: Texts) -> tuple[Places, Floats]:
-        data, starts, ends, _ = lines
+        data, starts, ends = lines.data, lines.starts, lines.ends
         idle = (starts == ends) | (data[starts] == ord("#"))
-        kinds, values = np.where(idle, _NOTHING, _UNKNOWN), np.full(lines.size, bulk.UNREAD)
+        kinds, values = np.where(idle, _NOTHING, _UNKNOWN), np.full(lines.size, UNREAD)
         last, looking = ends - 1, np.flatnonzero(~idle)
         # Back to each line's last space: a search for all spaces takes longer.
         for _ in range(_LONGEST_VALUE):
@@ -82,9 +84,10 @@ class _Reader:
                 break
             last[looking] -= 1
         split = ~idle & (last > starts) & (data[last] == ord(" "))
-        selectors, places = lines.at(starts[split], last[split]).distinct()
+        selectors, places = lines.between(starts[split], last[split]).distinct()
         kinds[split] = np.array([self.found.get(each, _UNKNOWN) for each in selectors])[places]
         wanted, dates = kinds >= 0, kinds == _UNKNOWN
-        values[wanted] = lines.at(last[wanted] + 1, ends[wanted]).numbers()
-        kinds[dates], values[dates] = _DATE, self._times.column(lines.take(dates))
-        return np.where((kinds == _NOTHING) | (values != bulk.UNREAD), kinds, _UNKNOWN), values
+        values[wanted] = plain_numbers(lines.between(last + 1, ends).take(wanted), f".{EXPONENTS}")
+        if clock := self._facts.clock:
+            kinds[dates], values[dates] = _DATE, seconds_of(lines.take(dates), parse_stamp, clock)
+        return np.where((kinds == _NOTHING) | (values != UNREAD), kinds, _UNKNOWN), values

@@ -11,8 +11,8 @@ import msgspec
 import numpy as np
 
 from gpueff.errors import InputError
+from gpueff.formats.bulk.numbers import packed
 from gpueff.formats.dcgm_series import Series
-from gpueff.formats.exports.texts import packed
 from gpueff.formats.rounds import LogFacts
 from gpueff.model import MEBIBYTE
 

@@ -9,11 +9,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from gpueff.formats.blocks import Floats, Places
-from gpueff.formats.bulk import UNREAD, floats
+from gpueff.formats.bulk import UNREAD
+from gpueff.formats.bulk.numbers import EXPONENTS, each_read, plain_numbers
+from gpueff.formats.bulk.texts import Texts
 from gpueff.formats.dcgm_series import METRIC_NAMES
 from gpueff.formats.exports.headers import ExportHeader
 from gpueff.formats.exports.names import signal_column
-from gpueff.formats.exports.texts import Texts
 from gpueff.formats.rounds import LogFacts
 from gpueff.formats.tables.cells import Cells, is_blank_cell, is_grouped
 
@@ -25,7 +26,7 @@ class _ImpossibleError(ValueError):
     pass
 
 
-class Values(dict[str, float]):
+class MetricValues(dict[str, float]):
     """In the unit of the metric's name, also where Grafana has written 45% or 1.2 GiB."""
 
     def __init__(self, name: str, header: ExportHeader, facts: LogFacts) -> None:
@@ -48,12 +49,16 @@ class Values(dict[str, float]):
             self._facts.impossible_values += 1
             return math.nan
 
+    def outside_quotes(self, text: str) -> float:
+        """Only the csv module can tell what a cell with quotes in it holds."""
+        return UNREAD if '"' in text else self[text]
+
     def __missing__(self, text: str) -> float:
         self._own.impossible_values = 0
         try:
             value = float(text)
         except ValueError:
-            value = self._formatted(text)
+            value = self._formatted(text.lstrip(" "))
         if self._grouped is not None and is_grouped(text):
             self._own.impossible_values = 0
             value = (self._grouped[text] or math.nan) / self._scale
@@ -74,18 +79,17 @@ class Values(dict[str, float]):
         return math.nan if value is None else value / self._scale
 
 
-def values_of(texts: Texts, kinds: Places, readers: Sequence[Values], semicolons: bool) -> Floats:
+def values_of(
+    texts: Texts, kinds: Places, readers: Sequence[MetricValues], semicolons: bool
+) -> Floats:
     """Each text by the reader of its kind. UNREAD for each that has to be read by itself."""
-    found = texts.numbers(decimal_commas=semicolons)
+    found = plain_numbers(texts, (".," if semicolons else ".") + EXPONENTS)
     if semicolons:
         # There, 1.234 and 1,234 may be over a thousand.
-        data, starts, ends, _ = texts
-        like_groups = (data[ends - 4] < ord("0")) & (ends - starts < 8) & (found >= 1)
-        found[like_groups | (data[ends - 1] <= ord(" "))] = UNREAD
+        mark_before_three = texts.data.take(texts.ends - 4, mode="clip") < ord("0")
+        found[mark_before_three & (texts.lengths < 8) & (found >= 1)] = UNREAD
     rest = np.flatnonzero(found == UNREAD)
     for kind in np.unique(kinds[rest]).tolist():
         own = rest[kinds[rest] == kind]
-        distinct, places = texts.take(own).distinct()
-        quoted = np.array(['"' in text for text in distinct])
-        found[own] = np.where(quoted, UNREAD, floats(distinct, readers[kind]))[places]
+        found[own] = each_read(texts.take(own), readers[kind].outside_quotes)
     return found

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from gpueff.formats import bulk
 from gpueff.formats.blocks import Floats, Places
+from gpueff.formats.bulk import UNREAD
+from gpueff.formats.bulk.equals import first_equals
+from gpueff.formats.bulk.splits import split_at_blanks
+from gpueff.formats.bulk.texts import Texts
+from gpueff.formats.bulk.times import seconds_of
 from gpueff.formats.pmon import READ, PmonReader, has_fraction
 from gpueff.formats.rounds import Clock
 from gpueff.formats.stamps import parse_stamp
+from gpueff.formats.stretches.rows import plain_lines, prefixed_like
 from gpueff.formats.stretches.scans import DATE, IDLE, ODD, OWN, Scan
-from gpueff.formats.stretches.text import Text, codes_of
+from gpueff.formats.stretches.values import column_values
 from gpueff.formats.tables.layout import time_prefix
 
 _MEMORY = READ.index("fb")
@@ -25,45 +30,46 @@ class PmonScanner:
     def state(self) -> object:
         return self._reader.names
 
-    def scan(self, lines: Text, last: range, clock: Clock) -> Scan | None:
+    def scan(self, lines: Texts, last: range, clock: Clock) -> Scan | None:
         reader = self._reader
-        example = next(
-            (line for line in lines.at(np.array(last)) if _words(line)[0].isdecimal()), ""
-        )
-        alike, starts, stamps = lines.prefixed_like(example)
-        cells, first, counts = lines.split(None, starts)
-        is_row = alike & lines.without(",;") & (counts >= len(reader.names))
+        sample = map(lines.string, last)
+        example = next((line for line in sample if _words(line)[0].isdecimal()), "")
+        alike, starts, stamps = prefixed_like(example, lines)
+        split = split_at_blanks(lines, starts)
+        is_row = alike & plain_lines(lines, without=",;") & (split.counts >= len(reader.names))
         rows = np.flatnonzero(is_row)
-        values = np.full((len(lines), len(READ)), np.nan)
-        for field, (at, own) in enumerate(zip(reader.places, reader.cells, strict=True)):
+        values = np.full((lines.size, len(READ)), np.nan)
+        for field, (at, cells) in enumerate(zip(reader.places, reader.cells, strict=True)):
             if at >= 0:
-                values[rows, field] = cells.at(first[rows] + at).floats(own)
-        is_row &= (values != bulk.UNREAD).all(axis=1)
+                values[rows, field] = column_values(split.take(rows).column(at), cells)
+        is_row &= (values != UNREAD).all(axis=1)
         rows = np.flatnonzero(is_row)
-        keys = [cells.at(first[rows] + at).codes() for at in range(3)]
-        times = np.full(len(lines), np.nan)
+        # The GPU, the process and its type.
+        keys = [split.take(rows).column(at).firsts() for at in range(3)]
+        times = np.full(lines.size, np.nan)
         if stamps:
-            own_times = times[rows] = stamps.at(rows).seconds(parse_stamp, clock)
+            own_times = times[rows] = seconds_of(stamps.take(rows), parse_stamp, clock)
             if not has_fraction(time_prefix(example)[1]):
                 # A new time between two rows of one GPU ends a sample.
                 keys.append((own_times != np.roll(own_times, 1)) & (keys[0] == np.roll(keys[0], 1)))
-        kinds = np.full(len(lines), ODD)
-        kinds[rows] = OWN + codes_of(keys, len(rows))
+        kinds = np.full(lines.size, ODD)
+        kinds[rows] = OWN + first_equals(keys, len(rows))
         dates: dict[int, str] = {}
         for other in np.flatnonzero(~is_row).tolist():
-            prefix, stamp = time_prefix(lines[other])
-            rest = lines[other][len(prefix) :]
+            line = lines.string(other)
+            prefix, stamp = time_prefix(line)
+            rest = line[len(prefix) :]
             if stamp:
                 dates[other] = stamp
             if not rest.strip():
                 kinds[other] = DATE if stamp else IDLE
             elif reader.repeats_header(rest):
                 kinds[other] = IDLE
-        times[list(dates)] = bulk.seconds(list(dates.values()), parse_stamp, clock)
-        kinds[times == bulk.UNREAD] = ODD
+        times[list(dates)] = seconds_of(Texts.of(list(dates.values())), parse_stamp, clock)
+        kinds[times == UNREAD] = ODD
 
         def by_device(places: Places, own: Floats) -> Floats:
-            return self._sums([_words(lines[row]) for row in places.tolist()], own)
+            return self._sums([_words(lines.string(row)) for row in places.tolist()], own)
 
         return Scan(kinds, is_row, values, times.take, by_device)
 
@@ -81,7 +87,7 @@ class PmonScanner:
         for gpu, total in sums.items():
             kernels = total[:, 0]
             if gpu not in self._reader.measurable:
-                kernels[~np.isnan(kernels)] = bulk.UNREAD
+                kernels[~np.isnan(kernels)] = UNREAD
             if gpu in self._reader.measurable or not first_pids[gpu].strip("-0"):
                 kernels[np.isnan(kernels)] = 0.0
         return np.stack(list(sums.values()), axis=1)

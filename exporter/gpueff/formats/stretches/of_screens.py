@@ -6,13 +6,15 @@ from functools import lru_cache
 
 import numpy as np
 
-from gpueff.formats import bulk
 from gpueff.formats.blocks import Floats, Places
+from gpueff.formats.bulk.texts import Texts
+from gpueff.formats.bulk.times import seconds_of
 from gpueff.formats.rounds import Clock
 from gpueff.formats.screens import NAME_LINE, TORN_LINE, VALUES_LINE, ScreenReader, is_framed
 from gpueff.formats.stamps import parse_stamp
+from gpueff.formats.stretches.rows import plain_lines
 from gpueff.formats.stretches.scans import DATE, IDLE, ODD, OWN, Scan
-from gpueff.formats.stretches.text import Spans, Text
+from gpueff.formats.stretches.values import column_values
 
 _VALUES, _NAME = OWN, OWN + 1
 _MOST_SHAPES = 5000
@@ -28,48 +30,45 @@ class ScreenScanner:
     def state(self) -> object:
         return None
 
-    def scan(self, lines: Text, last: range, clock: Clock) -> Scan | None:
+    def scan(self, lines: Texts, last: range, clock: Clock) -> Scan | None:
         new, sources = _new_lines(lines, last)
-        own = lines.at(new)
-        shapes = "\n".join(own).encode("ascii", "replace").translate(_ZEROS).split(b"\n")
+        own = lines.take(new)
+        # A line's shape is the line with zeros for its digits.
+        shapes = "\n".join(own.strings()).encode().translate(_ZEROS).split(b"\n")
         codes = {shape: code for code, shape in enumerate(set(shapes))}
         table = np.array([_of_shape(shape) for shape in codes])
         found = table[np.fromiter(map(codes.__getitem__, shapes), np.intp, len(shapes))]
-        kinds = np.where(lines.plain[new], found[:, 0], ODD)
-        names: dict[str, int] = {}
-        for place in np.flatnonzero(kinds == _NAME).tolist():
-            kinds[place] += names.setdefault(own[place], len(names))
+        kinds = np.where(plain_lines(lines)[new], found[:, 0], ODD)
+        names = np.flatnonzero(kinds == _NAME)
+        kinds[names] += own.take(names).firsts()
         rows = np.flatnonzero(kinds == _VALUES)
-        edges = found[rows, 1:] + lines.starts[new[rows], None]
-        values = np.zeros((len(own), len(self._cells)))
+        edges = found[rows, 1:] + own.starts[rows, None]
+        values = np.zeros((own.size, len(self._cells)))
         for field, cells in enumerate(self._cells):
-            spans = Spans(lines, edges[:, 2 * field], edges[:, 2 * field + 1])
-            values[rows, field] = spans.floats(cells)
+            texts = lines.between(edges[:, 2 * field], edges[:, 2 * field + 1])
+            values[rows, field] = column_values(texts, cells)
         kinds = kinds[sources]
 
         def times(places: Places) -> Floats:
             if kinds[places[0]] != DATE:
                 return np.full(len(places), np.nan)
-            return bulk.seconds(lines.at(places), parse_stamp, clock)
+            return seconds_of(lines.take(places), parse_stamp, clock)
 
         return Scan(kinds, kinds == _VALUES, values.take(sources, axis=0), times)
 
 
-def _new_lines(lines: Text, screen: range) -> tuple[Places, Places]:
+def _new_lines(lines: Texts, screen: range) -> tuple[Places, Places]:
     """Those that differ from the screen before, and for each line which of them it equals."""
-    height, starts = len(screen), lines.starts
+    height, starts, data = len(screen), lines.starts, lines.data
     size = starts[screen.stop] - starts[screen.start]
-    new = np.zeros(-(-len(lines) // height) * height, bool)
-    new[: len(lines)] = ~lines.plain
+    differs = np.ones(len(data), bool)
+    np.not_equal(data[size:], data[:-size], out=differs[size:])
+    new = np.logical_or.reduceat(differs, starts)
     new[:height] = True
-    new[height : len(lines)] |= (starts[height:] - starts[:-height] != size) | ~lines.plain[
-        :-height
-    ]
-    differs = np.ones(len(lines.bytes), bool)
-    np.not_equal(lines.bytes[size:], lines.bytes[:-size], out=differs[size:])
-    new[: len(lines)] |= np.logical_or.reduceat(differs, starts)
-    sources = np.maximum.accumulate((new.cumsum() * new).reshape(-1, height))
-    return np.flatnonzero(new), sources.ravel()[: len(lines)] - 1
+    new[height:] |= starts[height:] - starts[:-height] != size
+    # By screen and line: a new line's rank from 1 on, which the same line of later screens keeps.
+    ranks = np.pad(new.cumsum() * new, (0, -lines.size % height)).reshape(-1, height)
+    return np.flatnonzero(new), np.maximum.accumulate(ranks).ravel()[: lines.size] - 1
 
 
 @lru_cache(maxsize=_MOST_SHAPES)

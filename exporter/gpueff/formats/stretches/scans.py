@@ -11,9 +11,9 @@ import numpy as np
 
 from gpueff.formats.blocks import Block, Flags, Floats, Places, each_once
 from gpueff.formats.bulk import UNREAD
+from gpueff.formats.bulk.texts import Texts
 from gpueff.formats.pacing import Stamped
 from gpueff.formats.rounds import Clock
-from gpueff.formats.stretches.text import Text
 
 # The kinds of lines: one that only the reader can judge, one that changes nothing, and one with
 # the time of the rows after it. From OWN on, lines of one kind differ only in numbers and times.
@@ -109,5 +109,5 @@ class Scanner(Protocol):
     def state(self) -> object:
         """That of the reader, as far as a scan depends on it."""
 
-    def scan(self, lines: Text, last: range, clock: Clock) -> Scan | None:
+    def scan(self, lines: Texts, last: range, clock: Clock) -> Scan | None:
         """The reader has just ended a round, at the line `last.stop`."""

@@ -36,7 +36,7 @@ def in_stretches(
         for number, line in enumerate(lines, 1):
             yield number, line
             if cutter:
-                yield from cutter.lines(lines.texts(), number)
+                yield from cutter.lines(lines, number)
 
     rounds, rows = read(numbered()), 0
     for count, stamped in enumerate(rounds, 1):
