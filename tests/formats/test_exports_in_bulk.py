@@ -2,17 +2,22 @@
 
 import json
 import random
+import re
 import tempfile
 from datetime import datetime
+from functools import partial
 
 import numpy as np
 import pytest
 
 from gpueff.errors import InputError
-from gpueff.formats.bulk import texts
+from gpueff.formats.bulk import UNREAD, texts
+from gpueff.formats.bulk.numbers import EXPONENTS, plain_numbers
+from gpueff.formats.bulk.times import seconds_of
 from gpueff.formats.exports import csv_series, page_series, query_json, spool
 from gpueff.formats.logs import open_log, open_log_in_blocks
 from gpueff.formats.rounds import LogOptions, as_rounds
+from gpueff.formats.stamps import parse_stamp, parse_time_cell
 
 SEEDS = range(12)
 START = 1767571200
@@ -200,3 +205,61 @@ def test_without_a_temporary_folder_a_long_export_says_what_to_do(tmp_path, monk
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
     with pytest.raises(InputError, match="set TMPDIR"):
         read(tmp_path, answer(random.Random(0)))
+
+
+@pytest.mark.parametrize(
+    ("usual", "odd"),
+    [
+        ("2026-01-05T12:00:{:02}.1234", "2026-01-05T12:00:30+0100"),
+        ("2026-01-05T12:00:{:02} Z", "2026-01-05T12:00:30.1"),
+        ("2026-01-05 12:00:{:02} 2026-01-05 13:00", "2026-01-05 12:00:30 2026-01-05 13:00"),
+        ("17675712{:02}", "1.767572e9"),
+        ("17675712{:02}.00", "1.767571230e9"),
+        ("17675712{:02}", "17675712\0\0"),
+    ],
+)
+def test_a_time_that_only_looks_like_the_others_is_read_as_itself(usual, odd):
+    own = [usual.format(second) for second in range(60)]
+    own[30] = odd
+
+    def one(text):
+        try:
+            return parse_stamp(text).seconds
+        except ValueError:
+            return UNREAD
+
+    assert seconds_of(texts.Texts.of(own), parse_stamp, "date").tolist() == list(map(one, own))
+
+
+def test_milliseconds_from_some_start_are_rounded_as_they_are_one_by_one():
+    own, parse = [str(count) for count in range(1000, 2001)], partial(parse_time_cell, unit=0.001)
+    found = seconds_of(texts.Texts.of(own), parse, "relative")
+    assert found.tolist() == [parse(text).seconds for text in own]
+
+
+@pytest.mark.parametrize("marks", ["", ".", ".,", "." + EXPONENTS])
+def test_a_plain_number_is_what_float_gives(marks):
+    chance = random.Random(0)
+    own = [str(chance.randrange(10 ** chance.randint(1, 30))) for _ in range(2000)]
+    own += [repr(chance.random() * 10 ** chance.randint(-9, 20)) for _ in range(2000)]
+    own += ["", "1,5", "1 ", " 1", "1 2", "-1", "5.", "1\0", "1é1", "9" * 32, "9007199254740993"]
+    form = re.compile(rf"\d([\d{re.escape(marks)}]{{0,29}}\d)?")
+    expected = [float(text.replace(",", ".")) if form.fullmatch(text) else UNREAD for text in own]
+    assert plain_numbers(texts.Texts.of(own), marks).tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "odd"),
+    [
+        (",", '{},DCGM_FI_DEV_GPU_UTIL,0,a 5" disk,a 3" one,99'),
+        (";", "{};DCGM_FI_DEV_GPU_UTIL;0;; 12,5"),
+        (";", '{};DCGM_FI_DEV_GPU_UTIL;0;"a";  12,5'),
+    ],
+)
+def test_quotes_and_blanks_mean_by_column_what_they_mean_by_line(tmp_path, delimiter, odd):
+    lines = [f'{START + n},DCGM_FI_DEV_GPU_UTIL,0,"a",{n % 7}' for n in range(300)]
+    lines = ["timestamp,metric_name,gpu_id,comment,value", *lines]
+    lines = [line.replace(",", delimiter) for line in lines]
+    lines[201] = odd.format(START + 200)
+    text = "\n".join(lines) + "\n"
+    assert read(tmp_path, text) == read(tmp_path, text, open_log)

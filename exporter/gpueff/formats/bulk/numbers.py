@@ -20,6 +20,8 @@ EXPONENTS = "eE+-"
 _LONGEST = 31
 _NUMBERS = msgspec.json.Decoder(list[float])
 _OTHER = ord("?")
+# Like PADDING, it is in no text.
+_SEPARATOR = 0xFE
 
 
 def plain_numbers(texts: Texts, marks: str) -> Floats:
@@ -31,16 +33,17 @@ def plain_numbers(texts: Texts, marks: str) -> Floats:
     table = texts.table(min(int(lengths.max(initial=0)), _LONGEST) + 1)
     width = table.shape[1]
     plain = (lengths < width) & (table[:, 0] - ord("0") <= 9)
-    plain &= data[texts.ends - 1] - ord("0") <= 9
+    plain &= data.take(texts.ends - 1) - ord("0") <= 9
     # As a list in JSON, which is read several times as fast as `float` would.
-    listed = bytearray(table.tobytes()).translate(_into_json(marks))
-    rows = np.frombuffer(listed, np.uint8).reshape(-1, width)
-    if _OTHER in listed:
+    table[:, -1] = _SEPARATOR
+    listed = table.tobytes().translate(_into_json(marks))
+    if _OTHER in listed or not plain.all():
+        rows = np.frombuffer(listed, np.uint8).reshape(-1, width)
         plain[np.flatnonzero(rows == _OTHER) // width] = False
-    rows[:, -1] = ord(",")
-    rows = rows if plain.all() else rows.compress(plain, axis=0)
+        listed = rows.compress(plain, axis=0).tobytes()
     with suppress(msgspec.MsgspecError):
-        found[plain] = packed(_NUMBERS.decode(b"[%b]" % rows.tobytes()[:-1]))
+        # No list may end in a comma.
+        found[plain] = packed(_NUMBERS.decode(b"".join([b"[", listed, b"0]"])))[:-1]
     return found
 
 
@@ -67,5 +70,5 @@ def _into_json(marks: str) -> bytes:
     table = bytearray([_OTHER]) * 256
     for mark in f"0123456789{marks}":
         table[ord(mark)] = ord("." if mark == "," else mark)
-    table[PADDING] = ord(" ")
+    table[PADDING], table[_SEPARATOR] = b" ,"
     return bytes(table)

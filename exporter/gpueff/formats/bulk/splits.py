@@ -49,8 +49,8 @@ def split_at_blanks(lines: Texts, starts: Places) -> Split:
     return Split(lines.between(edges[::2], edges[1::2]), first // 2, counts)
 
 
-def split_at(delimiter: str, lines: Texts, starts: Places) -> Split:
-    """Each line of a whole batch from its place in `starts` on, like the csv module."""
+def split_at(delimiter: str, lines: Texts, starts: Places | None = None) -> Split:
+    """Each line of a whole batch, or from its place in `starts` on, like the csv module."""
     data = lines.data
     is_end = data == ord(delimiter)
     is_end[lines.ends] = True
@@ -58,10 +58,13 @@ def split_at(delimiter: str, lines: Texts, starts: Places) -> Split:
     if len(quotes := lines.places_of('"')):
         regular, quotes = _well_quoted(lines, quotes, delimiter)
         ends = ends[quotes.searchsorted(ends) % 2 == 0]
-    cell_starts, first = np.append(0, ends[:-1] + 1), ends.searchsorted(starts)
-    cell_starts[first] = starts
-    counts = (ends.searchsorted(lines.ends) + 1 - first) * regular
-    return Split(lines.between(cell_starts, ends), first, counts)
+    cells, last = Texts.ending_at(lines.source, ends), ends.searchsorted(lines.ends)
+    if starts is None:
+        first = np.append(0, last + 1)[:-1]
+    else:
+        first = ends.searchsorted(starts)
+        cells.starts[first] = starts
+    return Split(cells, first, (last + 1 - first) * regular)
 
 
 def unquoted(cells: Texts) -> Texts:

@@ -33,8 +33,14 @@ class Texts(NamedTuple):
     def of(cls, lines: Sequence[str]) -> Texts:
         """Each line, also where several come in one string."""
         source = "\n".join([*lines, " " * _WIDEST]).encode()
-        ends = np.flatnonzero(np.frombuffer(source, np.uint8) == ord("\n"))
-        return cls(source, np.append(0, ends + 1)[:-1], ends)
+        return cls.ending_at(source, np.flatnonzero(np.frombuffer(source, np.uint8) == ord("\n")))
+
+    @classmethod
+    def ending_at(cls, source: bytes, ends: Places) -> Texts:
+        """Each starts behind the character that ends the one before."""
+        starts = np.zeros(len(ends), np.intp)
+        np.add(ends[:-1], 1, out=starts[1:])
+        return cls(source, starts, ends)
 
     @property
     def data(self) -> Bytes:
@@ -71,7 +77,8 @@ class Texts(NamedTuple):
         """Without the blanks that they start with, unless those are very many."""
         data, starts = self.data, self.starts
         for _ in range(_MOST_BLANKS):
-            if not (blank := (data[starts] == ord(" ")) & (starts < self.ends)).any():
+            blank = (data.take(starts) == ord(" ")) & (starts < self.ends)
+            if not blank.any():
                 break
             starts = starts + blank
         return self.between(starts, self.ends)

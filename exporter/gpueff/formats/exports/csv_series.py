@@ -30,7 +30,7 @@ from gpueff.formats.stamps import parse_time_cell
 
 # The first lines are read one by one, since they tell how the times are written.
 _FIRST_LINES = 100
-_CHARACTERS_AT_ONCE = 500_000
+_CHARACTERS_AT_ONCE = 380_000
 _MOST_TIMES = 50_000
 
 
@@ -92,11 +92,13 @@ class _CsvReader:
     def _rows(self, lines: Texts, clock: Clock) -> tuple[Places, Split, Floats]:
         """The places, cells and times of the lines that have a time and a cell for each name."""
         header = self._header
-        split = split_at(header.delimiter, lines, lines.starts)
+        split = split_at(header.delimiter, lines)
         rows = np.flatnonzero(split.counts == len(header.names))
-        times = seconds_of(unquoted(split.take(rows).column(header.time)), self._stamp, clock)
-        timed = times != UNREAD
-        return rows[timed], split.take(rows[timed]), times[timed]
+        split = split.take(rows)
+        times = seconds_of(unquoted(split.column(header.time)), self._stamp, clock)
+        if (timed := times != UNREAD).all():
+            return rows, split, times
+        return rows[timed], split.take(timed), times[timed]
 
     def _cells(self, line: str) -> list[str]:
         if '"' not in line:

@@ -34,10 +34,8 @@ class ScreenScanner:
         new, sources = _new_lines(lines, last)
         own = lines.take(new)
         # A line's shape is the line with zeros for its digits.
-        shapes = "\n".join(own.strings()).encode().translate(_ZEROS).split(b"\n")
-        codes = {shape: code for code, shape in enumerate(set(shapes))}
-        table = np.array([_of_shape(shape) for shape in codes])
-        found = table[np.fromiter(map(codes.__getitem__, shapes), np.intp, len(shapes))]
+        shapes, places = own._replace(source=own.source.translate(_ZEROS)).distinct()
+        found = np.array([_of_shape(shape) for shape in shapes])[places]
         kinds = np.where(plain_lines(lines)[new], found[:, 0], ODD)
         names = np.flatnonzero(kinds == _NAME)
         kinds[names] += own.take(names).firsts()
@@ -72,15 +70,15 @@ def _new_lines(lines: Texts, screen: range) -> tuple[Places, Places]:
 
 
 @lru_cache(maxsize=_MOST_SHAPES)
-def _of_shape(shape: bytes) -> tuple[int, ...]:
+def _of_shape(shape: str) -> tuple[int, ...]:
     """A line's kind, and where its values start and end. Neither depends on which digits it has."""
-    line, groups = shape.decode(), range(1, VALUES_LINE.groups + 1)
-    if values := VALUES_LINE.search(line):
+    groups = range(1, VALUES_LINE.groups + 1)
+    if values := VALUES_LINE.search(shape):
         return _VALUES, *(max(0, edge) for group in groups for edge in values.span(group))
-    if not is_framed(line):
-        kind = DATE if line.strip() else IDLE
-    elif NAME_LINE.search(line):
+    if not is_framed(shape):
+        kind = DATE if shape.strip() else IDLE
+    elif NAME_LINE.search(shape):
         kind = _NAME
     else:
-        kind = ODD if TORN_LINE.search(line) else IDLE
+        kind = ODD if TORN_LINE.search(shape) else IDLE
     return kind, *(0, 0) * len(groups)
