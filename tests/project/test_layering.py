@@ -81,7 +81,9 @@ def test_the_daemon_loads_jinja2_with_its_first_page_and_no_other_large_library(
     daemon = serve(env=nvml.env | {"PYTHONPROFILEIMPORTTIME": "1"})
 
     def loaded():
-        return set(re.findall(r"\| +(jinja2|msgspec|numpy|rich|grpclib)$", daemon.log, re.MULTILINE))
+        return set(
+            re.findall(r"\| +(jinja2|msgspec|numpy|rich|grpclib)$", daemon.log, re.MULTILINE)
+        )
 
     daemon.wait_for(lambda page: page.find("gpueff_gpu_up"))
     assert daemon.get("/status.json")[0] == 200
