@@ -4,7 +4,7 @@ import json
 import random
 import re
 import tempfile
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 
 import numpy as np
@@ -161,6 +161,32 @@ def test_a_csv_by_column_is_what_it_is_by_line(tmp_path, monkeypatch, writer, se
     assert read(tmp_path, text) == expected
     assert expected[1].skipped_lines
     assert len(by_line) < 100 + expected[1].lines / 8
+
+
+def two_days(form, pods):
+    """The pods take turns on one GPU. The dates read two ways, so only their times count."""
+    names = [f'{NAMES[0]}{{gpu="0",pod="{pod}",namespace="ml"}}' for pod in pods]
+    cells = ['"' + name.replace('"', '""') + '"' for name in names]
+    yield {"wide": ",".join(["Time", *cells]), "long": "timestamp,metric,value", "pages": "#"}[form]
+    for minute in range(2880):
+        time = f"{datetime(2026, 1, 5, 8) + timedelta(minutes=minute):%m/%d/%Y %T}"
+        own = minute * len(pods) // 2880
+        yield {
+            "wide": ",".join([time, *("50" * (place == own) for place in range(len(pods)))]),
+            "long": f"{time},{cells[own]},50",
+            "pages": f"{time}\n{names[own]} 50",
+        }[form]
+
+
+@pytest.mark.parametrize(("form", "pods"), [("wide", "abcd"), ("pages", "abcd"), ("long", "a")])
+def test_a_series_that_starts_after_midnight_is_on_its_day(tmp_path, form, pods):
+    rounds, _ = read(tmp_path, "\n".join(two_days(form, pods)) + "\n")
+    assert [each.time for each in rounds] == [8 * 3600 + 60 * minute for minute in range(2880)]
+
+
+def test_rows_that_do_not_tell_the_day_of_a_series_are_refused(tmp_path):
+    with pytest.raises(InputError, match="on which day each series starts"):
+        read(tmp_path, "\n".join(two_days("long", "abcd")) + "\n")
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -22,6 +22,7 @@ from gpueff.formats.bulk.texts import Texts, batches
 from gpueff.formats.bulk.times import seconds_of
 from gpueff.formats.dcgm_series import Series
 from gpueff.formats.exports.headers import LONG, ExportHeader
+from gpueff.formats.exports.midnights import Midnights
 from gpueff.formats.exports.names import NAME, given_signal, labels_in
 from gpueff.formats.exports.spool import Samples, spool
 from gpueff.formats.exports.values import MetricValues, values_of
@@ -199,6 +200,7 @@ def _labels(cells: list[str], places: Mapping[int, str]) -> dict[str, str]:
 class _Wide(_CsvReader):
     def __init__(self, header: ExportHeader, options: LogOptions, facts: LogFacts) -> None:
         super().__init__(header, options, facts)
+        self._midnights = Midnights()
         self._places: list[int] = []
         for place, name in enumerate(header.names):
             # A script's other columns are the host's.
@@ -220,6 +222,8 @@ class _Wide(_CsvReader):
             values[:, row] = [self._value(cells[place], series) for series, place in columns]
 
         sound = self._by_line(first, lines, (values == UNREAD).any(axis=0), read_one)
+        if self._facts.clock == "day":
+            times[sound] = self._midnights.added_to(times[sound])
         # A series is empty where it did not exist, as before its pod started.
         series, rows = np.nonzero(sound & ~np.isnan(values))
         samples.extend(series, times[rows], values[series, rows])

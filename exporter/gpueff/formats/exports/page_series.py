@@ -17,6 +17,7 @@ from gpueff.formats.bulk.numbers import EXPONENTS, plain_numbers
 from gpueff.formats.bulk.texts import Texts, batches
 from gpueff.formats.bulk.times import seconds_of
 from gpueff.formats.dcgm_series import METRIC_NAMES, Series
+from gpueff.formats.exports.midnights import Midnights
 from gpueff.formats.exports.spool import Samples, spool
 from gpueff.formats.exposition import parse_sample
 from gpueff.formats.rounds import LogFacts
@@ -29,14 +30,16 @@ _CHARACTERS_AT_ONCE = 500_000
 
 
 def read_page_series(lines: Iterable[str], facts: LogFacts) -> Iterator[Series]:
-    reader, first, time = _Reader(facts), 1, math.nan
+    reader, midnights, first, time = _Reader(facts), Midnights(), 1, math.nan
     with spool(facts) as file:
         samples = Samples(file)
         for batch in batches(lines, facts, _CHARACTERS_AT_ONCE):
             kinds, values = reader.together(batch)
             for place in np.flatnonzero(kinds == _UNKNOWN).tolist():
                 kinds[place], values[place] = reader.one(first + place, batch.string(place))
-            times = np.append(time, values[kinds == _DATE])[(kinds == _DATE).cumsum()]
+            dates = values[kinds == _DATE]
+            dates = midnights.added_to(dates) if facts.clock == "day" else dates
+            times = np.append(time, dates)[(kinds == _DATE).cumsum()]
             kept = (kinds >= 0) & ~np.isnan(times)
             samples.extend(kinds[kept], times[kept], values[kept])
             first, time = first + batch.size, times[-1]
