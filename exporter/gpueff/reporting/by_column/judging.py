@@ -18,7 +18,7 @@ from gpueff.analysis.thresholds import Thresholds
 from gpueff.analysis.utilization import Activity, activity_of, is_allocated, sample_misses_work
 from gpueff.formats.blocks import Block, Flags, Floats, Places, changes, spans
 from gpueff.formats.rounds import with_numbers
-from gpueff.reporting.by_column.arrays import carried, previous
+from gpueff.reporting.by_column.arrays import carried, latest, previous
 from gpueff.reporting.by_column.episodes import BLIND, UNTOLD, Course, Followed, follow
 from gpueff.reporting.by_column.many import for_each_row
 from gpueff.reporting.by_column.windows import WindowColumns
@@ -136,17 +136,20 @@ def _in_use(account: Account, seconds: Floats, shown: Shown, limits: Thresholds)
     if not unknown.any():
         return shown.allocated
     before = max(account.mean.kernel or 0.0, account.mean.sm_active or 0.0)
-    # The window starts again with each use, which may make that use last longer.
-    starts = np.zeros(len(seconds), bool)
-    while True:
-        mean = WindowColumns(account.window, seconds, shown.activity, starts).means()
-        recent = np.fmax(column_of("kernel", mean), column_of("sm_active", mean))
-        lasts = unknown & (previous(recent, before) >= limits.idle_kernel)
-        in_use = carried(shown.allocated.copy(), ~lasts, account.allocated) == 1
-        found = in_use & ~previous(in_use, bool(account.allocated))
-        if np.array_equal(found, starts):
-            return np.where(in_use, 1.0, shown.allocated)
-        starts = found
+    windows = WindowColumns(account.window, seconds, shown.activity, np.zeros(len(seconds), bool))
+    kernel, sms = (windows.mean_of(column_of(n, windows.values)) for n in ("kernel", "sm_active"))
+    works = shown.allocated == 1
+    # Before each row, and after the last.
+    in_use = [bool(account.allocated), *works.tolist()]
+    began, rests = None, latest(~works).tolist()
+    # Row by row: the window starts again with each use, which moves the end of that use.
+    for row in np.flatnonzero(unknown).tolist():
+        if in_use[row]:
+            work_start = rests[row - 1] + 1 if row else 0
+            began = began if in_use[work_start] else work_start
+            recent = max(kernel(row - 1, began), sms(row - 1, began)) if row else before
+            in_use[row + 1] = recent >= limits.idle_kernel
+    return np.where(in_use[1:], 1.0, shown.allocated)
 
 
 def _working_watts(account: Account, judged_on: Floats, steady: Flags, empty: Flags) -> Floats:

@@ -60,6 +60,22 @@ class WindowColumns:
                 (_between(products, starts, ends) / seconds).round(DIGITS, out=mean)
         return means
 
+    def mean_of(self, column: Floats) -> Callable[[int, int | None], float]:
+        """For one row at a time, had the window last been cleared before another. 0 for none."""
+        kept, known = len(column) - len(self._ends), ~np.isnan(column)
+        weighted = np.where(known, column, 0.0) * self._seconds, known * self._seconds
+        (products, seconds), starts = (running(own).tolist() for own in weighted), self._starts
+
+        def mean(row: int, cleared: int | None) -> float:
+            start, end = (
+                max(starts.item(row), 0 if cleared is None else kept + cleared),
+                kept + row + 1,
+            )
+            length = seconds[end] - seconds[start]
+            return round((products[end] - products[start]) / length, DIGITS) if length else 0.0
+
+        return mean
+
     def totals(self, column: Floats | Flags) -> Floats:
         """Of a column that is as long as `values`."""
         return _between(column, self._starts, self._ends)
