@@ -14,7 +14,7 @@ from gpueff.formats.rounds import LogFacts, Round
 from gpueff.model import UNATTRIBUTED, Claim, Device, Holder, Pressure, Process, Reading
 from gpueff.reporting import runs
 from gpueff.reporting.build import ReportScope, build_report
-from gpueff.reporting.by_column import booking
+from gpueff.reporting.by_column import booking, findings, judging
 from gpueff.reporting.by_column.judging import place_of
 from gpueff.reporting.by_column.many import for_each_row
 from gpueff.reporting.selection import parse_bound
@@ -121,7 +121,7 @@ def assert_exact(monkeypatch):
     booked = []
     book_block = booking.book_block
     monkeypatch.setattr(
-        booking, "book_block", lambda *given: (booked.append(given[-1]), book_block(*given))
+        booking, "book_block", lambda *given: (booked.append(given[2]), book_block(*given))
     )
     # Each block is then booked by itself, and starts where the one before left off.
     monkeypatch.setattr(runs, "_FOR_A_ROUND", 10**9)
@@ -205,6 +205,33 @@ def test_a_card_that_is_shared_for_a_while_beside_one_that_is_not():
     assert not list(differences(found[0], whole[0]))
     assert found[1]["kernel"] == pytest.approx(whole[1]["kernel"])
     assert found[1]["lost"] == pytest.approx(whole[1]["lost"], abs=0.02)
+
+
+@pytest.mark.parametrize("fields", [("utilization",), ("utilization", "sm_active")])
+@pytest.mark.parametrize("blips", [(0.031, 0, 0, 0.01, 0), (0.2, *[0] * 12, None, 0.02, 0, 0.013)])
+def test_blips_without_memory_take_one_pass(assert_exact, monkeypatch, fields, blips):
+    """Where each use ends depends on where it began, and so on all uses before it."""
+    rows = [(load, load and load / 2)[: len(fields)] for load in blips] * (1000 // len(blips))
+    bases = (Reading(Device("GPU-0", 0, H100)),)
+    made, windows = [], judging.WindowColumns
+    monkeypatch.setattr(judging, "WindowColumns", lambda *own: made.append(1) or windows(*own))
+    assert_exact([Round(n, 1, fields, bases, [row]) for n, row in enumerate(rows)], 333)
+    assert len(made) <= 8
+
+
+def test_a_card_is_compared_with_one_of_each_kind(assert_exact, monkeypatch):
+    fields = ("utilization", "pcie_width", "pcie_max_width", "nvlinks_up")
+    rows = [(1.0, 8, 16, 18)] * 6 + [(1.0, 8, 16, 12)] * 2 + [(1.0, 8, 16, 4), (1.0, 8, 16, 4)]
+    models = [H100] * 8 + ["NVIDIA A100", "NVIDIA H200"]
+    bases = tuple(Reading(Device(f"GPU-{n}", n, model)) for n, model in enumerate(models))
+    counts, of_card = [], findings.of_card
+    monkeypatch.setattr(
+        findings, "of_card", lambda *own: counts.append(len(own[4])) or of_card(*own)
+    )
+    found = assert_exact([Round(n, 1, fields, bases, rows) for n in range(100)], 100)
+    names = [[each["name"] for each in gpu["findings"]] for gpu in found["gpus"]]
+    assert names == [[]] * 6 + [["nvlink_degraded"]] * 2 + [["pcie_downgraded"]] * 2
+    assert max(counts) == 4
 
 
 def told(rows):

@@ -34,17 +34,21 @@ FINDING_ADVICE = {
     "work.",
 }
 
-_RECENT_SECONDS = 3600.0
+RECENT_SECONDS = 3600.0
 IDLE_STATES = (states.IDLE_NO_PROCESS, states.IDLE_WITH_PROCESS)
 
 
 def current_findings(ledger: Ledger) -> dict[DeviceKey, list[Finding]]:
     """The findings that hold now, for each device of the last tick."""
-    accounts, limits = ledger.present(), ledger.limits
-    found = {
-        account.device.key: own_findings(account, accounts, ledger.now, limits)
-        for account in accounts
-    }
+    accounts = ledger.present()
+    return findings_of(accounts, accounts, ledger.now, ledger.limits)
+
+
+def findings_of(
+    accounts: list[Account], node: list[Account], now: float, limits: Thresholds
+) -> dict[DeviceKey, list[Finding]]:
+    """For some of a node's devices, among which each has all its peers."""
+    found = {account.device.key: own_findings(account, node, now, limits) for account in accounts}
     for peers in _workloads(accounts, limits):
         for account in peers:
             others = [peer for peer in peers if peer is not account]
@@ -112,10 +116,10 @@ def _nvlink(account: Account, accounts: list[Account], now: float) -> Iterator[F
         most = max((other.nvlinks_up or 0 for other in _alike(account, accounts)), default=0)
         if up < most:
             faults.append(f"{up} links up, against {most} on others of its model")
-    if now - counts.grew_at.get("nvlink_recovery_errors", -inf) < _RECENT_SECONDS:
+    if now - counts.grew_at.get("nvlink_recovery_errors", -inf) < RECENT_SECONDS:
         faults.append("a link had to retrain in the last hour")
     for code, seen_at in counts.xid_seen_at.items():
-        if classify_xid(code).kind == "nvlink" and now - seen_at < _RECENT_SECONDS:
+        if classify_xid(code).kind == "nvlink" and now - seen_at < RECENT_SECONDS:
             faults.append(f"XID {code} in the last hour")
     if faults:
         yield Finding("nvlink_degraded", f"NVLink: {'; '.join(faults)}.")
@@ -124,7 +128,7 @@ def _nvlink(account: Account, accounts: list[Account], now: float) -> Iterator[F
 def _errors(account: Account, now: float) -> Iterator[Finding]:
     health, serious = account.reading.health, account.health.last_serious_xid
     errors = []
-    if serious is not None and now - serious[1] < _RECENT_SECONDS:
+    if serious is not None and now - serious[1] < RECENT_SECONDS:
         errors.append(f"XID {serious[0]} ({classify_xid(serious[0]).meaning})")
     if health.ecc_uncorrected:
         errors.append(f"uncorrected ECC errors since the driver loaded: {health.ecc_uncorrected}")

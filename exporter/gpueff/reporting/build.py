@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from gpueff.analysis import states
-from gpueff.analysis.findings import FINDING_ADVICE, current_findings
-from gpueff.analysis.ledger import Ledger
+from gpueff.analysis.findings import FINDING_ADVICE
 from gpueff.analysis.losses import sum_losses
 from gpueff.analysis.peaks import Peak
 from gpueff.analysis.thresholds import Thresholds
@@ -18,15 +16,14 @@ from gpueff.config.settings import Settings
 from gpueff.errors import InputError
 from gpueff.formats.rounds import LogFacts, Part, Round
 from gpueff.formats.tables.headers import DCGMI
-from gpueff.model import UNATTRIBUTED, Device, DeviceKey
-from gpueff.reporting.coalesce import FULL_RESOLUTION_ROWS, Coalescer, Step
+from gpueff.model import UNATTRIBUTED, Device
+from gpueff.reporting.bookkeeping import Bookkeeper
+from gpueff.reporting.coalesce import FULL_RESOLUTION_ROWS, Coalescer
 from gpueff.reporting.command import CommandWatch, HolderKey, follows_a_command
 from gpueff.reporting.history import DeviceHistory, Means
 from gpueff.reporting.holdings import (
-    book_as,
     command_holds,
     holdings_of,
-    in_class,
     rebook_endless_start_ups,
 )
 from gpueff.reporting.missing import missing_signals
@@ -115,30 +112,18 @@ def build_report(facts: LogFacts, rounds: Iterable[Part], scope: ReportScope) ->
 
 
 def _book(parts: Iterable[Part], facts: LogFacts, scope: ReportScope) -> list[DeviceHistory]:
-    ledger = Ledger(scope.limits, scope.peaks, linger_seconds=math.inf)
     coalescer = Coalescer(scope.limits, scope.peaks, scope.full_resolution_rows)
-    histories: dict[DeviceKey, DeviceHistory] = {}
+    books = Bookkeeper(scope.limits, scope.peaks)
     for each in coalescer.ticks_and_blocks(parts):
-        workload_class = scope.workload_class or facts.run.get("class", "")
-        if not isinstance(each, Step):
-            from gpueff.reporting.by_column.booking import book_block
-
-            book_block(ledger, histories, each.with_holders(in_class(workload_class)))
-            for account in ledger.present():
-                coalescer.take_over(account)
-            del each
-            continue
-        tick, host = each
-        book_as(ledger, tick, workload_class)
-        for key, findings in current_findings(ledger).items():
-            if key not in histories:
-                histories[key] = DeviceHistory(ledger.accounts[key])
-            histories[key].observe(tick.seconds, findings, host)
-    for history in histories.values():
+        books.book(each, scope.workload_class or facts.run.get("class", ""))
+        # Or a block would be held while the next is read.
+        del each
+    histories = list(books.histories.values())
+    for history in histories:
         history.timeline.observe(history.seconds, history.account.seconds, last=True)
         if not follows_a_command(facts):
             rebook_endless_start_ups(history.account)
-    return list(histories.values())
+    return histories
 
 
 def _gpu(

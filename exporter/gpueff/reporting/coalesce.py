@@ -7,7 +7,6 @@ from itertools import chain, islice
 from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple
 
-from gpueff.analysis.accounts import Account
 from gpueff.analysis.peaks import Peak, find_peak
 from gpueff.analysis.thresholds import Thresholds
 from gpueff.formats.folding import Rows
@@ -17,7 +16,6 @@ from gpueff.reporting.runs import count_rounds, runs
 
 if TYPE_CHECKING:
     from gpueff.formats.blocks import Block
-    from gpueff.formats.folded_ticks import Folder
 
 __all__ = ["FULL_RESOLUTION_ROWS", "Coalescer", "Host"]
 
@@ -45,16 +43,13 @@ class Coalescer:
     ) -> None:
         self._limits, self._peaks = limits, peaks
         self._rows_left = full_resolution_rows
-        self._folder: Folder | None = None
 
     def ticks(self, rounds: Iterable[Round]) -> Iterator[Step]:
         for each in self.ticks_and_blocks(rounds):
             yield from [each] if isinstance(each, Step) else _one_by_one([each])
 
     def ticks_and_blocks(self, parts: Iterable[Part]) -> Iterator[Step | Block]:
-        """A block is for `book_block`. Call `take_over` once it is booked."""
         left = self._unfolded_at_first(parts)
-        booked: list[Tick] = []
         following: list[Part] = []
 
         def first_rounds() -> Iterator[Round]:
@@ -65,18 +60,12 @@ class Coalescer:
                 yield part
 
         for run in runs(first_rounds(), _SHORTEST_SECONDS):
-            for step in self._instant(run):
-                booked.append(step.tick)
-                yield step
+            yield from self._instant(run)
             self._rows_left -= len(run[0].bases) or 1
             if self._rows_left <= 0 and sum(each.seconds for each in run) >= _SHORTEST_SECONDS:
                 break
         if following := following or list(islice(left, 1)):
-            yield from self._in_blocks(chain(following, left), booked)
-
-    def take_over(self, account: Account) -> None:
-        if self._folder:
-            self._folder.take_over(account)
+            yield from _in_blocks(chain(following, left))
 
     def _unfolded_at_first(self, parts: Iterable[Part]) -> Iterator[Part]:
         """Those that take time. A block that would be folded too early is taken apart."""
@@ -92,33 +81,6 @@ class Coalescer:
                 yield from block.rounds()
             else:
                 yield from block.pieces(_PIECE_ROUNDS)
-
-    def _in_blocks(self, parts: Iterable[Part], booked: list[Tick]) -> Iterator[Step | Block]:
-        # Only a long log is worth the time that numpy takes to load.
-        from gpueff.formats.blocks import Block
-        from gpueff.formats.folded_ticks import Folder
-        from gpueff.reporting.by_column.booking import ROUNDS_BEFORE, plain_places
-
-        folder = self._folder = Folder(self._limits, self._peaks)
-        for tick in booked:
-            folder.follow(tick)
-        booked.clear()
-        for run in runs(parts):
-            if sum(map(count_rounds, run)) < _FEWEST_ROUNDS:
-                for step in _one_by_one(run):
-                    folder.follow(step.tick)
-                    yield step
-                continue
-            block = Block.joined(run)
-            run.clear()
-            if places := plain_places(block):
-                plain = block.of_devices(places)
-                yield from _one_by_one([plain.part(slice(ROUNDS_BEFORE))])
-                yield plain.part(slice(ROUNDS_BEFORE, None))
-                del plain
-            if others := [place for place in range(len(block.bases)) if place not in places]:
-                yield from map(Step._make, folder.ticks(block.of_devices(others)))
-            del block
 
     def _instant(self, run: Sequence[Round]) -> Iterator[Step]:
         """Rounds within so short a time that their order says nothing."""
@@ -141,6 +103,20 @@ class Coalescer:
             pressures = {k: own for place in part for k, own in run[place].pressures.items()}
             tick = Tick(last.time or 0.0, sum(weights), readings, last.claims, pressures)
             yield Step(tick, _mean_host(run))
+
+
+def _in_blocks(parts: Iterable[Part]) -> Iterator[Step | Block]:
+    # Only a long log is worth the time that numpy takes to load.
+    from gpueff.formats.blocks import Block
+
+    for run in runs(parts):
+        if sum(map(count_rounds, run)) < _FEWEST_ROUNDS:
+            yield from _one_by_one(run)
+            continue
+        block = Block.joined(run)
+        run.clear()
+        yield block
+        del block
 
 
 def _one_by_one(parts: Iterable[Part]) -> Iterator[Step]:

@@ -39,20 +39,21 @@ def _is_plain(base: Reading, block: Block) -> bool:
     return whole and alone and base.up and bool(block.fields)
 
 
-def book_block(ledger: Ledger, histories: Mapping[DeviceKey, DeviceHistory], block: Block) -> None:
-    """The ledger has just booked ROUNDS_BEFORE rounds that differ from these only in numbers."""
-    now = ledger.now + block.seconds.cumsum()
-    cards = [block.of_devices([place]) for place in range(len(block.bases))]
-    own = [histories[base.device.key] for base in block.bases]
-    compared = [
-        (history.account, np.stack([card.column(name) for name in COMPARED]))
-        for history, card in zip(own, cards, strict=True)
-    ]
+def book_block(
+    ledger: Ledger, histories: Mapping[DeviceKey, DeviceHistory], block: Block, places: list[int]
+) -> None:
+    """Books the cards at `places`, beside all of the block's.
+
+    The ledger has just booked ROUNDS_BEFORE rounds that differ from these only in numbers.
+    """
+    now, alike = ledger.now + block.seconds.cumsum(), _alike(ledger, block)
     lasted: dict[DeviceKey, list[Lasted]] = {}
     groups: dict[object, list[Peer]] = {}
-    for history, card in zip(own, cards, strict=True):
+    for place in places:
+        history, card = histories[block.bases[place].device.key], block.of_devices([place])
         account = history.account
-        others = [pair for pair in compared if pair[0] is not account]
+        picked = (same[0] if same[0][0] is not account else same[-1] for same in alike)
+        others = [pair for pair in picked if pair[0] is not account]
         lasted[account.device.key], peer = _book_card(ledger, history, card, now, others)
         if account.current and (key := peer_key(account, account.current[0].claim)):
             groups.setdefault(key, []).append(peer)
@@ -62,7 +63,18 @@ def book_block(ledger: Ledger, histories: Mapping[DeviceKey, DeviceHistory], blo
     for key, found in lasted.items():
         for each in sorted(found, key=lambda each: each.first_row):
             histories[key].note(each.finding, each.seconds)
-    ledger.now = float(now[-1])
+
+
+def _alike(ledger: Ledger, block: Block) -> list[list[tuple[Account, Floats]]]:
+    """The cards with their COMPARED. Those that read alike say no more than one does."""
+    alike: dict[object, list[tuple[Account, Floats]]] = {}
+    for place, base in enumerate(block.bases):
+        if base.device.mig is None:
+            card = block.of_devices([place])
+            compared = np.stack([card.column(name) for name in COMPARED])
+            same = alike.setdefault((base.device.model, compared.tobytes()), [])
+            same.append((ledger.accounts[base.device.key], compared))
+    return list(alike.values())
 
 
 def _book_card(
