@@ -1,4 +1,4 @@
-"""Folding a long log's rows changes no mean, and leaves its states sound."""
+"""A long log by column is what it is row by row. Folded, it keeps its means."""
 
 import tracemalloc
 
@@ -8,9 +8,11 @@ from hypothesis import strategies as st
 
 from benchmarks.long_logs import WRITERS, dmon_log, query_log, recording_log
 from gpueff.reporting.build import ReportScope
+from gpueff.reporting.by_column import booking
 from tests.reporting.logs import FIGURES, H100, assert_same, built, report, write
+from tests.reporting.test_by_column import differences
 
-FOLDED, WHOLE = ReportScope(full_resolution_rows=0), ReportScope(full_resolution_rows=10**9)
+IN_BLOCKS, WHOLE = ReportScope(full_resolution_rows=0), ReportScope(full_resolution_rows=10**9)
 # Values on both sides of each rule of the ledger.
 CELLS = {
     "GPUTL": ["N/A", "0", "1", "40", "99"],
@@ -21,6 +23,12 @@ CELLS = {
     "SMCLK": ["N/A", "0", "1200", "1980"],
     "FBUSD": ["N/A", "0", "50", "9000"],
 }
+
+
+@pytest.fixture
+def folding(monkeypatch):
+    """Every card goes the way of a shared one."""
+    monkeypatch.setattr(booking, "plain_places", lambda block: [])
 
 
 @st.composite
@@ -38,16 +46,23 @@ def dcgmi_logs(draw):
 
 
 @given(dcgmi_logs())
-def test_folding_keeps_every_mean(tmp_path, lines):
+def test_folding_keeps_every_mean(tmp_path, folding, lines):
     path = write(tmp_path, lines)
-    folded, whole = (report(path, scope=scope, model=H100) for scope in (FOLDED, WHOLE))
+    folded, whole = (report(path, scope=scope, model=H100) for scope in (IN_BLOCKS, WHOLE))
     assert_same(folded, whole, keys=("seconds", *FIGURES[1:]))
 
 
 @pytest.mark.parametrize("log", [query_log, dmon_log, recording_log])
-def test_real_rows_keep_their_means_and_nearly_their_states(tmp_path, log):
+def test_real_rows_by_column_give_the_same_report(tmp_path, log):
     path = write(tmp_path, "".join(log(575)))
-    folded, whole = (report(path, scope=scope, model=H100) for scope in (FOLDED, WHOLE))
+    found, whole = (report(path, scope=scope, model=H100) for scope in (IN_BLOCKS, WHOLE))
+    assert not list(differences(found, whole))[:5]
+
+
+@pytest.mark.parametrize("log", [query_log, dmon_log, recording_log])
+def test_folded_real_rows_keep_their_means_and_nearly_their_states(tmp_path, folding, log):
+    path = write(tmp_path, "".join(log(575)))
+    folded, whole = (report(path, scope=scope, model=H100) for scope in (IN_BLOCKS, WHOLE))
     assert_same(folded, whole, keys=("seconds", *FIGURES, "energy_joules"))
     for coarse, fine in zip(folded["gpus"], whole["gpus"], strict=True):
         # These logs change their workload every 15 s. Row by row, a window that holds light work
@@ -64,10 +79,10 @@ def test_the_same_readings_give_the_same_report_in_every_format(tmp_path, name):
     assert_same(*map(report, logs), keys=("seconds", *FIGURES, "energy_joules"))
 
 
-def test_folding_keeps_the_bursts_that_only_power_shows(tmp_path):
+def test_folding_keeps_the_bursts_that_only_power_shows(tmp_path, folding):
     header = "index, utilization.gpu, memory.used, power.draw, power.limit"
     rows = ["0, 0, 9000, 400, 700", "0, 0, 9000, 120, 700", "0, 0, 9000, 120, 700"] * 100
-    result = report(write(tmp_path, [header, *rows]), scope=FOLDED)
+    result = report(write(tmp_path, [header, *rows]), scope=IN_BLOCKS)
     assert result["gpus"][0]["state"] == "busy"
     assert any("bursts" in warning for warning in result["files"][0]["warnings"])
 
@@ -81,7 +96,7 @@ def test_memory_does_not_grow_with_the_log(tmp_path):
     def peak(rows):
         path = write(tmp_path, ["index, utilization.gpu, memory.used", *["0, 50, 9000"] * rows])
         tracemalloc.start()
-        built(path, scope=FOLDED)
+        built(path, scope=IN_BLOCKS)
         found = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return found

@@ -107,7 +107,7 @@ class Auditor:
                 for account in ledger.accounts.values():
                     for phases in (account.phases, *(held.phases for held in account.current)):
                         phases.skip(gap)
-            for tick, _ in self._folder.ticks(_rows(block, slice(start, end))):
+            for tick, _ in self._folder.ticks(block.part(slice(start, end))):
                 ledger.book(tick)
         own = {name: self._names.holder_labels(uuid, holder) for holder, name in names.items()}
         counted = False
@@ -178,17 +178,7 @@ def server_matchers(history: DcgmHistory, scope: Scope) -> list[str]:
 def _sliced(block: Block, seconds: int) -> Iterable[Block]:
     if not seconds:
         return [block]
-    return (_rows(block, slice(*part)) for part in spans(changes(np.ceil(block.times / seconds))))
-
-
-def _rows(block: Block, rows: slice) -> Block:
-    return block._replace(
-        times=block.times[rows],
-        seconds=block.seconds[rows],
-        gaps=block.gaps[rows],
-        values=block.values[rows],
-        sides={side: own[rows] for side, own in block.sides.items()},
-    )
+    return (block.part(slice(*part)) for part in spans(changes(np.ceil(block.times / seconds))))
 
 
 def _counters(seconds: Seconds, names: LedgerNames) -> _Growth:
