@@ -3,10 +3,12 @@
 import pytest
 
 from gpueff.analysis.thresholds import Thresholds
+from gpueff.formats.blocks import Block
 from gpueff.formats.rounds import Round
 from gpueff.model import Claim, Device, Holder, Reading
 from gpueff.reporting.coalesce import Coalescer
-from tests.reporting.test_by_column import everything
+from tests.formats.lives import SERVER, SIGNAL_SETS, TRAINER, life
+from tests.reporting.test_by_column import differences, everything
 
 FIELDS = ("utilization", "memory_used_bytes", "pcie_width", "pcie_max_width", "nvlinks_up")
 SHARING = [(2, 2, 2), (1, 2, 2), (2, 1, 1)]
@@ -53,3 +55,25 @@ def test_the_ticks_of_a_long_log_add_up_to_its_length(sharing):
     rounds = node(sharing, [(1.0, 9e9, 16, 16, 12)] * 3)
     ticks = Coalescer(Thresholds(), full_resolution_rows=0).ticks(rounds)
     assert sum(tick.seconds for tick, _ in ticks) == 600
+
+
+def test_a_short_log_is_not_folded_where_its_card_comes_to_be_shared():
+    rounds = life(0, SIGNAL_SETS["all"], 600, holder=TRAINER)
+    both = {rounds[0].bases[0].device.key: (Claim(TRAINER), Claim(SERVER))}
+    rounds[100:] = [each._replace(claims=both) for each in rounds[100:]]
+    found = everything([Block.of(rounds[:100]), Block.of(rounds[100:])])
+    assert not list(differences(found, everything(rounds, full_resolution_rows=10**9)))[:5]
+
+
+@pytest.mark.parametrize(
+    ("sharing", "seconds", "rows_first", "one_by_one"),
+    [((1, 1), 600, 300, 0), ((1, 2), 600, 300, 150), ((1, 2), 600, 0, 0), ((1, 1), 30, 0, 30)],
+)
+def test_only_short_blocks_and_the_first_shared_rows_go_one_by_one(
+    sharing, seconds, rows_first, one_by_one
+):
+    block = Block.of(node(sharing, [(1.0, 9e9, 16, 16, 12)] * 2, seconds))
+    coalescer = Coalescer(Thresholds(), full_resolution_rows=rows_first)
+    parts = list(coalescer.ticks_and_blocks([block]))
+    in_blocks = sum(part.seconds.sum() for part in parts if isinstance(part, Block))
+    assert in_blocks == seconds - one_by_one

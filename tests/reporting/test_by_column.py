@@ -12,7 +12,7 @@ from gpueff.analysis.utilization import Activity
 from gpueff.formats.blocks import Block, with_nones
 from gpueff.formats.rounds import LogFacts, Round
 from gpueff.model import UNATTRIBUTED, Claim, Device, Holder, Pressure, Process, Reading
-from gpueff.reporting import runs
+from gpueff.reporting import coalesce, runs
 from gpueff.reporting.build import ReportScope, build_report
 from gpueff.reporting.by_column import booking, findings, judging
 from gpueff.reporting.by_column.judging import place_of
@@ -125,6 +125,7 @@ def assert_exact(monkeypatch):
     )
     # Each block is then booked by itself, and starts where the one before left off.
     monkeypatch.setattr(runs, "_FOR_A_ROUND", 10**9)
+    monkeypatch.setattr(coalesce, "_FEWEST_ROUNDS", 12)
 
     def check(rounds, size, **scope):
         whole = everything(rounds, full_resolution_rows=10**9, **scope)

@@ -7,9 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.long_logs import WRITERS, dmon_log, query_log, recording_log
+from gpueff.reporting import coalesce
 from gpueff.reporting.build import ReportScope
 from gpueff.reporting.by_column import booking
 from tests.reporting.logs import FIGURES, H100, assert_same, built, report, write
+from tests.reporting.runs import START, own, recorded, working
 from tests.reporting.test_by_column import differences
 
 IN_BLOCKS, WHOLE = ReportScope(full_resolution_rows=0), ReportScope(full_resolution_rows=10**9)
@@ -29,6 +31,7 @@ CELLS = {
 def folding(monkeypatch):
     """Every card goes the way of a shared one."""
     monkeypatch.setattr(booking, "plain_places", lambda block: [])
+    monkeypatch.setattr(coalesce, "_FEWEST_ROUNDS", 12)
 
 
 @st.composite
@@ -85,6 +88,19 @@ def test_folding_keeps_the_bursts_that_only_power_shows(tmp_path, folding):
     result = report(write(tmp_path, [header, *rows]), scope=IN_BLOCKS)
     assert result["gpus"][0]["state"] == "busy"
     assert any("bursts" in warning for warning in result["files"][0]["warnings"])
+
+
+@pytest.mark.parametrize("scope", [IN_BLOCKS, WHOLE])
+def test_each_run_of_a_recording_keeps_its_class(tmp_path, scope):
+    runs = [
+        recorded(
+            tmp_path / name, {0: (working(), own())}, start=start, **{"class": name}
+        ).read_text()
+        for name, start in (("training", START), ("inference", START + 90))
+    ]
+    (gpu,) = built(write(tmp_path, "".join(runs)), scope=scope).gpus
+    seconds = {each.holder.workload_class: each.seconds.reserved for each in gpu.holdings}
+    assert seconds == {"training": 90, "inference": 90}
 
 
 def test_a_short_log_keeps_each_second(tmp_path):

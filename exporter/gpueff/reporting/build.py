@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from gpueff.analysis import states
@@ -114,10 +115,13 @@ def build_report(facts: LogFacts, rounds: Iterable[Part], scope: ReportScope) ->
 def _book(parts: Iterable[Part], facts: LogFacts, scope: ReportScope) -> list[DeviceHistory]:
     coalescer = Coalescer(scope.limits, scope.peaks, scope.full_resolution_rows)
     books = Bookkeeper(scope.limits, scope.peaks)
-    for each in coalescer.ticks_and_blocks(parts):
-        books.book(each, scope.workload_class or facts.run.get("class", ""))
-        # Or a block would be held while the next is read.
-        del each
+    # Each run of a recording has its class, and the coalescer reads ahead.
+    classes = groupby(parts, lambda _: scope.workload_class or facts.run.get("class", ""))
+    for workload_class, own in classes:
+        for each in coalescer.ticks_and_blocks(own):
+            books.book(each, workload_class)
+            # Or a block would be held while the next is read.
+            del each
     histories = list(books.histories.values())
     for history in histories:
         history.timeline.observe(history.seconds, history.account.seconds, last=True)

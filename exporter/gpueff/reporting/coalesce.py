@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, islice
 from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -19,12 +19,12 @@ if TYPE_CHECKING:
 
 __all__ = ["FULL_RESOLUTION_ROWS", "Coalescer", "Host"]
 
-# No row is folded before this many: 20 minutes of 8 GPUs at 1 Hz.
+# No row is folded before so many were booked one by one: 20 minutes of 8 GPUs at 1 Hz.
 FULL_RESOLUTION_ROWS = 10_000
 # The ledger's cost for a tick grows with the number of ticks in its window.
 _SHORTEST_SECONDS = 0.04
 # Fewer rounds are booked faster one by one than as a block.
-_FEWEST_ROUNDS = 12
+_FEWEST_ROUNDS = 50
 # A run of parts ends only between two, so none may be large.
 _PIECE_ROUNDS = 1000
 
@@ -46,41 +46,40 @@ class Coalescer:
 
     def ticks(self, rounds: Iterable[Round]) -> Iterator[Step]:
         for each in self.ticks_and_blocks(rounds):
-            yield from [each] if isinstance(each, Step) else _one_by_one([each])
+            yield from [each] if isinstance(each, Step) else self._steps([each])
 
     def ticks_and_blocks(self, parts: Iterable[Part]) -> Iterator[Step | Block]:
-        left = self._unfolded_at_first(parts)
-        following: list[Part] = []
-
-        def first_rounds() -> Iterator[Round]:
-            for part in left if self._rows_left > 0 else ():
-                if not isinstance(part, Round):
-                    following.append(part)
-                    return
-                yield part
-
-        for run in runs(first_rounds(), _SHORTEST_SECONDS):
-            yield from self._instant(run)
-            self._rows_left -= len(run[0].bases) or 1
-            if self._rows_left <= 0 and sum(each.seconds for each in run) >= _SHORTEST_SECONDS:
-                break
-        if following := following or list(islice(left, 1)):
-            yield from _in_blocks(chain(following, left))
-
-    def _unfolded_at_first(self, parts: Iterable[Part]) -> Iterator[Part]:
-        """Those that take time. A block that would be folded too early is taken apart."""
-        for part in parts:
-            if isinstance(part, Round):
-                if part.seconds > 0:
-                    yield part
+        for run in runs(_taking_time(parts)):
+            first = self._rounds_before_a_block(run)
+            if sum(map(count_rounds, run)) < first + _FEWEST_ROUNDS:
+                yield from self._steps(run)
                 continue
+            # Only a long log is worth the time that numpy takes to load.
+            from gpueff.formats.blocks import Block
+
+            block = Block.joined(run)
+            run.clear()
+            if first:
+                yield from self._steps([block.part(slice(first))])
+                block = block.part(slice(first, None))
+            yield block
+            del block
+
+    def _rounds_before_a_block(self, run: Sequence[Part]) -> int:
+        """None need go first if a reader has made a block already, and no card of it is folded."""
+        if self._rows_left <= 0:
+            return 0
+        if block := next((part for part in run if not isinstance(part, Round)), None):
             from gpueff.reporting.by_column.booking import plain_places
 
-            block = part if part.seconds.all() else part.part(part.seconds > 0)
-            if self._rows_left > 0 and len(plain_places(block)) < len(block.bases):
-                yield from block.rounds()
-            else:
-                yield from block.pieces(_PIECE_ROUNDS)
+            if len(plain_places(block)) == len(block.bases):
+                return 0
+        return math.ceil(self._rows_left / (len(run[0].bases) or 1))
+
+    def _steps(self, parts: Iterable[Part]) -> Iterator[Step]:
+        for run in runs(as_rounds(parts), _SHORTEST_SECONDS):
+            self._rows_left -= len(run) * (len(run[0].bases) or 1)
+            yield from self._instant(run)
 
     def _instant(self, run: Sequence[Round]) -> Iterator[Step]:
         """Rounds within so short a time that their order says nothing."""
@@ -105,22 +104,13 @@ class Coalescer:
             yield Step(tick, _mean_host(run))
 
 
-def _in_blocks(parts: Iterable[Part]) -> Iterator[Step | Block]:
-    # Only a long log is worth the time that numpy takes to load.
-    from gpueff.formats.blocks import Block
-
-    for run in runs(parts):
-        if sum(map(count_rounds, run)) < _FEWEST_ROUNDS:
-            yield from _one_by_one(run)
-            continue
-        block = Block.joined(run)
-        run.clear()
-        yield block
-        del block
-
-
-def _one_by_one(parts: Iterable[Part]) -> Iterator[Step]:
-    return (Step(each.tick(), each.host) for each in as_rounds(parts))
+def _taking_time(parts: Iterable[Part]) -> Iterator[Part]:
+    for part in parts:
+        if not isinstance(part, Round):
+            block = part if part.seconds.all() else part.part(part.seconds > 0)
+            yield from block.pieces(_PIECE_ROUNDS)
+        elif part.seconds > 0:
+            yield part
 
 
 def _mean_host(run: Sequence[Round]) -> Host:

@@ -137,7 +137,7 @@ def find_jobs(logs: Sequence[LogReport]) -> list[JobReport]:
         (job for job in jobs if id(job.logs[0]) not in absent),
         key=lambda job: (
             min(places[id(log)] for log in job.logs),
-            -sum(job.verdict.losses.recoverable().values()),
+            -round(sum(job.verdict.losses.recoverable().values()), 3),
         ),
     )
 

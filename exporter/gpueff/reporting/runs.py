@@ -21,7 +21,6 @@ def count_rounds(part: Part) -> int:
 
 
 def runs(parts: Iterable[_Part], enough_seconds: float = math.inf) -> Iterator[list[_Part]]:
-    """After a run of rounds with enough seconds, no part is held back."""
     run: list[_Part] = []
     seconds = size = 0.0
     for each in parts:
