@@ -184,6 +184,37 @@ def test_a_series_that_starts_after_midnight_is_on_its_day(tmp_path, form, pods)
     assert [each.time for each in rounds] == [8 * 3600 + 60 * minute for minute in range(2880)]
 
 
+def turns(first_hour, minutes_of_pods):
+    """The rounds' times, and a long CSV that has only their time of day."""
+    rows = [(60 * (60 * first_hour + n), pod) for pod, own in minutes_of_pods.items() for n in own]
+    lines = [
+        f"{datetime(2026, 1, 5) + timedelta(seconds=time):%T},{NAMES[0]},0,{pod},ml,50\n"
+        for time, pod in rows
+    ]
+    return sorted(time for time, _ in rows), "time,metric,gpu,pod,namespace,value\n" + "".join(
+        lines
+    )
+
+
+@pytest.mark.parametrize(
+    ("first_hour", "pods"),
+    [
+        (22, {"a": range(30), "b": range(30, 240)}),
+        (22, {"a": range(110), "b": range(125, 240)}),
+        (22, {"b": range(125, 240), "a": range(110)}),
+        (4, {"a": range(900), "b": range(900, 1100)}),
+    ],
+)
+def test_pods_that_take_turns_keep_their_order_around_midnight(tmp_path, first_hour, pods):
+    times, text = turns(first_hour, pods)
+    assert [each.time for each in read(tmp_path, text)[0]] == times
+
+
+def test_most_of_a_day_that_may_begin_with_either_pod_is_refused(tmp_path):
+    with pytest.raises(InputError, match="on which day each series starts"):
+        read(tmp_path, turns(12, {"a": range(710), "b": range(725, 1380)})[1])
+
+
 def test_rows_that_do_not_tell_the_day_of_a_series_are_refused(tmp_path):
     with pytest.raises(InputError, match="on which day each series starts"):
         read(tmp_path, "\n".join(two_days("long", "abcd")) + "\n")

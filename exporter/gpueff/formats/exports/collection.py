@@ -13,7 +13,6 @@ from gpueff.formats.dcgm_fields import FIELDS, SPELLINGS
 from gpueff.formats.dcgm_page import device_of
 from gpueff.formats.dcgm_page_holders import Labels
 from gpueff.formats.dcgm_series import METRIC_NAMES, Series, SeriesReader
-from gpueff.formats.exports.midnights import Midnights
 from gpueff.formats.exports.names import NAME, completed, given_signal, signal_column
 from gpueff.formats.exports.spool import Stored, spool, store
 from gpueff.formats.pacing import assumed_seconds
@@ -23,8 +22,6 @@ from gpueff.formats.tables.units import PERCENT
 from gpueff.signals import DECLARED
 
 _SAMPLES_AT_ONCE, _FEWEST_ROWS = 200_000, 100
-# Series whose first times of day are this close began on one day.
-_TOGETHER_SECONDS = 900
 
 
 class _Kept(NamedTuple):
@@ -111,21 +108,11 @@ def _joined(found: Iterable[Series], file: IO[bytes], facts: LogFacts) -> list[_
     """One series for each set of labels, in the order of time. Most share their times."""
     parts: dict[frozenset[tuple[str, str]], list[_Kept]] = {}
     before, stored = np.empty(0), store(file, np.empty(0))
-    starts, days = [], 0
     for labels, times, values in found:
-        if facts.clock == "day":
-            times = (midnights := Midnights()).added_to(times)
-            days = max(days, midnights.count)
-            starts.append(times[0])
         if not np.array_equal(times, before):
             before, stored = times, store(file, times)
         own = _Kept(labels, stored, store(file, values))
         parts.setdefault(frozenset(labels.items()), []).append(own)
-    if days and max(starts) - min(starts) > _TOGETHER_SECONDS:
-        raise InputError(
-            f"{facts.name}: it runs past midnight, and its times do not tell on which day each "
-            "series starts; write them as in 2026-03-04 14:30:00"
-        )
     return [_in_order(own, file, facts) for own in parts.values()]
 
 

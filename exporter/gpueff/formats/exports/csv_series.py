@@ -22,7 +22,7 @@ from gpueff.formats.bulk.texts import Texts, batches
 from gpueff.formats.bulk.times import seconds_of
 from gpueff.formats.dcgm_series import Series
 from gpueff.formats.exports.headers import LONG, ExportHeader
-from gpueff.formats.exports.midnights import Midnights
+from gpueff.formats.exports.midnights import Midnights, on_their_days
 from gpueff.formats.exports.names import NAME, given_signal, labels_in
 from gpueff.formats.exports.spool import Samples, spool
 from gpueff.formats.exports.values import MetricValues, values_of
@@ -47,8 +47,12 @@ def read_csv_series(
         for batch in chain([Texts.of(opening)], batches(lines, facts, _CHARACTERS_AT_ONCE)):
             table.read(first, batch, samples)
             first += batch.size
-        for series, labels in enumerate(table.labels):
-            yield Series(labels, *samples.of(series))
+
+        def found() -> Iterator[Series]:
+            return (Series(own, *samples.of(series)) for series, own in enumerate(table.labels))
+
+        by_series = header.format == LONG and facts.clock == "day"
+        yield from on_their_days(found, facts.name) if by_series else found()
 
 
 class _CsvReader:
