@@ -12,11 +12,17 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.long_logs import GPUS, MODEL, WRITERS
 
 _DAY = 86400
+
+
+def write(path: Path, kind: str, seconds: int, steady: bool) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.writelines(WRITERS[kind](seconds, steady))
 
 
 def measure(path: Path, seconds: int) -> tuple[float, float, float]:
@@ -38,18 +44,20 @@ def main() -> None:
     parser.add_argument("--days", type=float, nargs="+", default=[1, 10])
     parser.add_argument("--steady", action="store_true", help="a new workload each hour")
     options = parser.parse_args()
-    print("log             rows    CPU s   wall s   peak MiB   CPU against the first")
+    print("log                rows    CPU s   wall s   peak MiB   CPU against the first")
     for kind in options.log:
         first = None
         for days in options.days:
             seconds = round(days * _DAY)
-            with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
-                file.writelines(WRITERS[kind](seconds, options.steady))
-                file.flush()
-                cpu, wall, peak = measure(Path(file.name), seconds)
+            with tempfile.TemporaryDirectory() as folder:
+                path = Path(folder, "log")
+                # Not in this process: the report would inherit its peak of memory.
+                with ProcessPoolExecutor(1) as writer:
+                    writer.submit(write, path, kind, seconds, options.steady).result()
+                cpu, wall, peak = measure(path, seconds)
             first = first or cpu
             rows = seconds * GPUS
-            print(f"{kind:10} {rows:9,} {cpu:8.1f} {wall:8.1f} {peak:10.0f} {cpu / first:10.1f}")
+            print(f"{kind:13} {rows:9,} {cpu:8.1f} {wall:8.1f} {peak:10.0f} {cpu / first:10.1f}")
 
 
 if __name__ == "__main__":
