@@ -59,20 +59,22 @@ def _series(item: Any) -> Series:
 
 def _items(pieces: Iterator[str], facts: LogFacts) -> Iterator[Any]:
     """None for one that cannot be decoded."""
-    text = _more("", pieces, 1000)
+    text = _more(pieces, 1000)
     if failure := _FAILURE.search(text[:1000]):
         raise InputError(f"{facts.name}: the query failed: {failure[1]!r}")
-    position = 0
+    position, ended = 0, False
     while True:
         start = _SERIES_START.search(text, position)
         # A series is whole once the next one has begun.
-        if not (start and _SERIES_START.search(text, start.end())):
-            rest = text[start.start() :] if start else text[position:][-200:]
-            if len(rest) > _LONGEST_SERIES:
+        if not ended and not (start and _SERIES_START.search(text, start.end())):
+            text = text[start.start() :] if start else text[position:][-200:]
+            # A match would keep the old text in memory.
+            position, start, length = 0, None, len(text)
+            if length > _LONGEST_SERIES:
                 raise InputError(f"{facts.name}: a series is over 256 MiB long; split the query")
-            if len(longer := _more(rest, pieces, len(rest) // 2 + 1)) > len(rest):
-                text, position = longer, 0
-                continue
+            text += _more(pieces, length // 4 + 1)
+            ended = len(text) == length
+            continue
         if start is None:
             return
         try:
@@ -106,8 +108,8 @@ def _plain(text: str, start: re.Match[str]) -> tuple[Series, int] | None:
     return Series(labels, both[::2], both[1::2]), end + 1
 
 
-def _more(text: str, pieces: Iterator[str], characters: int) -> str:
-    parts = [text]
+def _more(pieces: Iterator[str], characters: int) -> str:
+    parts = []
     for piece in pieces:
         parts.append(piece)
         if (characters := characters - len(piece)) <= 0:
