@@ -71,6 +71,7 @@ def test_another_exporters_names_are_read_by_their_words(tmp_path):
     ("content", "cause"),
     [
         (answer(), "no samples"),
+        ("time,gpu0_util,gpu0_gflops\n", "no samples"),
         (answer(({"__name__": "up"}, [(0, 1)])), "only 'up'"),
         (answer(({"__name__": UTIL}, [(0, 1)])), "without sum"),
         (answer(({"gpu": "0"}, [(0, 1)])), "do not name their metric"),
@@ -88,6 +89,19 @@ def test_thousands_with_points_beside_semicolons(tmp_path):
     lines = ["time;gpu0_mem_used_mb;gpu0_util", "1;9.000;12,5", "2;9.000;12,5"]
     (gpu,) = report(write(tmp_path, lines))["gpus"]
     assert (gpu["peak_memory_bytes"], gpu["kernel"]) == (9000 * 2**20, 0.125)
+
+
+def test_a_scripts_columns_for_each_gpu_get_advice_that_a_script_can_follow(tmp_path):
+    header = "time,cpu_pct,gpu0_util,gpu0_gflops,gpu1_util,gpu1_gflops"
+    result = report(write(tmp_path, [header, *(f"{t},5,40,9,0,9" for t in range(600))]))
+    assert column(result, "kernel") == [0.4, 0]
+    assert result["files"][0]["warnings"] == [
+        "Columns that name no known signal are left out: 'gflops'."
+    ]
+    assert "gpu0_mem_used_mib" in json.dumps(result)
+    assert "Export" not in json.dumps(result)
+    followed = ["time,gpu0_util,gpu0_mem_used_mib", "1,0,9000", "2,0,9000"]
+    assert column(report(write(tmp_path, followed)), "allocation") == [1]
 
 
 def test_many_pages_give_the_same_as_series_as_one_by_one(tmp_path, monkeypatch):

@@ -45,6 +45,11 @@ _HOW = {
             'Export all of {__name__=~"DCGM_FI_(DEV|PROF)_.+"}, or use report --prometheus.',
         ),
     ),
+    exports.BY_GPU: (
+        "Log it as gpu0_mem_used_mib, and so on.",
+        "Log it as gpu0_util, and so on.",
+        "",
+    ),
     recording.FORMAT: (
         "Run gpueff doctor.",
         "Run gpueff doctor.",

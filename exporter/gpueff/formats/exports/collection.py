@@ -68,34 +68,41 @@ def _between(times: Floats, rows: int) -> list[float]:
 def _usable(found: Iterable[Series], options: LogOptions, facts: LogFacts) -> Iterator[Series]:
     signal = given_signal(options.columns)
     unknown: dict[str, None] = {}
-    usable = without_gpu = 0
+    legends: dict[str, None] = {}
+    usable = without_gpu = empty = 0
     for each in found:
         labels = completed(each.labels, signal)
         name = labels.get(NAME, "")
         if name not in METRIC_NAMES and (name in SPELLINGS or not _dcgm_id(name)):
             unknown[name] = None
+            if not name and "legend" in labels:
+                legends[labels["legend"]] = None
         elif device_of(METRIC_NAMES[0], labels) is None:
             without_gpu += "nvlink" not in labels
         elif len(each.times):
             usable += 1
             yield each._replace(labels=labels)
+        else:
+            empty += 1
     no_gpu = (
         "no label gpu or UUID; export them without sum() or avg(), and with {{gpu}} in a legend"
     )
     if usable and without_gpu:
         facts.note(f"{without_gpu} series are left out, since they have {no_gpu}.")
-    if usable and "" in unknown:
+    if usable and legends:
+        facts.note(f"Columns that name no known signal are left out: {', '.join(legends)[:200]!r}.")
+    elif usable and "" in unknown:
         facts.note("Series without a metric's name are left out.")
     if usable:
         return
-    if without_gpu:
+    if empty or not (without_gpu or unknown):
+        why = "it holds no samples"
+    elif without_gpu:
         why = f"its series have {no_gpu}"
     elif "" in unknown:
         why = "its series do not name their metric; give it, as in --columns DCGM_FI_DEV_GPU_UTIL"
-    elif unknown:
-        why = f"it has none of dcgm-exporter's signals, only {', '.join(unknown)[:200]!r}"
     else:
-        why = "it holds no samples"
+        why = f"it has none of dcgm-exporter's signals, only {', '.join(unknown)[:200]!r}"
     raise InputError(f"{facts.name}: {why}")
 
 

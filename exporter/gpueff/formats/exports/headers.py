@@ -6,11 +6,14 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from gpueff.formats.dcgm_fields import SPELLINGS
 from gpueff.formats.exports.names import LABELS, NAME, labels_in
 from gpueff.formats.tables import columns
 from gpueff.formats.tables.headers import parse_header, split_cells
 
 JSON, LONG, WIDE = "prometheus-json", "prometheus-csv", "grafana-csv"
+# Read like WIDE, but a script wrote it: advice on what to export would not help.
+BY_GPU = "csv-by-gpu"
 
 _JSON = re.compile(r'"(resultType|errorType)"\s*:|"metric"\s*:\s*\{[^{}]*"(__name__|gpu|UUID)"')
 _VALUE = re.compile(r"(metric[ _]?)?value( #\w+)?|val", re.IGNORECASE)
@@ -89,6 +92,9 @@ def _wide(
         return None
     series = [(name, labels_in(name)) for name in header.names]
     of_gpus = [own for name, own in series if "gpu" in own or "{" in name]
-    if any(own.get(NAME) for own in of_gpus) or (of_gpus and not parse_header(line)):
+    signals = {own[NAME] for own in of_gpus if own.get(NAME)}
+    if signals and "{" not in line and signals.isdisjoint(SPELLINGS):
+        return header._replace(format=BY_GPU)
+    if signals or (of_gpus and not parse_header(line)):
         return header._replace(format=WIDE)
     return None

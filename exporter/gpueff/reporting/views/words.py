@@ -26,6 +26,7 @@ _KINDS = {
     exports.JSON: "Prometheus query",
     exports.LONG: "CSV of samples",
     exports.WIDE: "CSV of series",
+    exports.BY_GPU: "CSV with columns for each GPU",
 }
 _MOST_HOLDERS = 4
 # A smaller share of the time, or of the memory, gets no words of its own.
