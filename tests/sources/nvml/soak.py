@@ -73,6 +73,10 @@ def soak(nvml):
         elif minute == 610:
             nvml.start_driver()
         elif minute == 0:
+            # The loop does not wait for a check of known processes. One that is stuck still counts.
+            for thread in threading.enumerate():
+                if thread.name == "pids":
+                    thread.join(10)
             gc.collect()
             held = sys.getallocatedblocks(), page.count(b"\n"), threading.active_count()
             print(json.dumps(held))
